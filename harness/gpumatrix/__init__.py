@@ -1,0 +1,1 @@
+"""A GPU regression matrix for the PyTorch stack."""
