@@ -62,7 +62,7 @@ def flash_attention(device, stand_in, monkeypatch):
     if device == "cuda" and importlib.util.find_spec("flash_attn"):
         return
     stand_in("a dtype check and SDPA replace the FlashAttention kernel")
-    from transformers.modeling_utils import PreTrainedModel
+    from transformers import modeling_utils
 
     kernels = {"flash_attn_func": _attend, "flash_attn_varlen_func": _attend_packed}
     padding = {"index_first_axis": lambda rows, indices: rows[indices], "pad_input": _pad, "unpad_input": _unpad}
@@ -93,8 +93,13 @@ def flash_attention(device, stand_in, monkeypatch):
                     monkeypatch.setitem(vars(module), key, value)
     if "transformers.modeling_flash_attention_utils" in sys.modules:
         importlib.reload(sys.modules["transformers.modeling_flash_attention_utils"])
-    for check in {"_flash_attn_2_can_dispatch", "_flash_attn_can_dispatch"} & vars(PreTrainedModel).keys():
-        monkeypatch.setattr(PreTrainedModel, check, lambda *_, **__: True)  # they refuse a model on the CPU
+    for check in {"_flash_attn_2_can_dispatch", "_flash_attn_can_dispatch"} & vars(
+        modeling_utils.PreTrainedModel
+    ).keys():
+        monkeypatch.setattr(modeling_utils.PreTrainedModel, check, lambda *_, **__: True)  # they refuse the CPU
+    if hasattr(modeling_utils, "FLASH_ATTENTION_COMPATIBILITY_MATRIX"):  # or it would fetch a kernel from the Hub
+        checks = modeling_utils.FLASH_ATTENTION_COMPATIBILITY_MATRIX[2]
+        monkeypatch.setitem(checks, "general_availability_check", answers["is_flash_attn_2_available"])
 
 
 # The stand-in for flash-attn. transformers reads these signatures to learn what the kernel supports.
