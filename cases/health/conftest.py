@@ -12,7 +12,7 @@ def dtype(request, device):
     """The torch dtype that an indirect parameter names."""
     import torch
 
-    if request.param == "float16" and device == "cpu" and torch.__version__ < (2, 2):
+    if request.param == "float16" and device == "cpu" and torch.__version__ < (2, 3):
         pytest.skip("this torch lacks fp16 kernels for the CPU, which says nothing about a GPU")
     if request.param == "bfloat16" and device == "cuda" and torch.cuda.get_device_capability() < (8, 0):
         pytest.skip("this GPU has no bf16 arithmetic")
