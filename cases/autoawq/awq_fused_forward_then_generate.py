@@ -1,6 +1,6 @@
 # /// script
-# # Later autoawq needs other kernels, and later transformers calls attention in a way that these do not fit.
-# dependencies = ["torch", "autoawq>=0.1.8,<0.2.7", "transformers>=4.36,<4.48"]
+# # Later autoawq attends through flash-attn, and these releases do not import with a later transformers.
+# dependencies = ["torch", "autoawq>=0.1.8,<0.2.7", "transformers>=4.36,<4.47"]
 #
 # [tool.gpumatrix]
 # report = "https://github.com/huggingface/transformers/issues/28470"
