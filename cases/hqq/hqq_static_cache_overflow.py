@@ -1,5 +1,6 @@
 # /// script
-# dependencies = ["torch", "hqq>=0.1.8", "transformers>=4.41"]
+# # Earlier hqq has another fault in decoding: its cache positions are int32.
+# dependencies = ["torch", "hqq>=0.2.0", "transformers>=4.41"]
 #
 # [tool.gpumatrix]
 # report = "https://github.com/dropbox/hqq/issues/103"
