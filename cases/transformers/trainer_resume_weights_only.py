@@ -5,11 +5,16 @@
 # report = "https://github.com/huggingface/transformers/issues/34631"
 # kind = "mismatch"
 # category = "api"
-# signatures = [{ message = "Weights only load failed", frame = "transformers/trainer.py:_load_rng_state" }]
+# signatures = [
+#     { message = "Weights only load failed", frame = "transformers/trainer.py:_load_rng_state" },
+#     { message = "Due to a serious vulnerability issue in", frame = "trainer.py:_load_optimizer_and_scheduler" },
+# ]
 # cause = """\
 # `Trainer` saves NumPy's random state in its checkpoints, and `torch.load` refuses NumPy arrays when it loads \
-# weights only."""
-# workaround = "Delete the `rng_state*.pth` files from the checkpoint; training then resumes with other random numbers."
+# weights only. Later releases refuse to read the optimizer's state at all on a torch whose `torch.load` is unsafe."""
+# workaround = """\
+# For `Weights only load failed`, delete the `rng_state*.pth` files from the checkpoint; training then resumes with \
+# other random numbers. The refusal needs a newer torch."""
 # fixed-in = "transformers"
 # ///
 """`Trainer` cannot resume from its own checkpoint."""
