@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 import pytest
 
 StandIn = Callable[[str], None]
+ON_STAND_IN = pytest.StashKey[StandIn]()
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -38,6 +39,8 @@ def stand_in(request: pytest.FixtureRequest) -> StandIn:
 
     def declare(description: str) -> None:
         request.node.user_properties.append(("stand_in", description))
+        if ON_STAND_IN in request.config.stash:
+            request.config.stash[ON_STAND_IN](description)
 
     return declare
 

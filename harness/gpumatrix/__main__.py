@@ -1,0 +1,3 @@
+from gpumatrix.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""Combination -> lock -> environment. The only room that calls uv."""

@@ -1,0 +1,175 @@
+"""flash-attn: the one wheel that fits a lock. The package index has only source, which compiles without a word."""
+
+import os
+import platform
+import tomllib
+from functools import cache
+from pathlib import Path
+from urllib.parse import quote
+
+import msgspec
+from msgspec.structs import replace
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from gpumatrix.envs import host
+from gpumatrix.machine.indexes import FLASH_ATTN_WHEELS, flash_attn_wheels
+from gpumatrix.machine.paths import MATRICES, cache_dir, write_atomically
+from gpumatrix.model.digest import digest
+from gpumatrix.model.errors import CannotRun
+from gpumatrix.model.job import Combination, Job, Pin, Source
+from gpumatrix.model.lock import Lock, Locked
+from gpumatrix.model.names import requirement, within
+from gpumatrix.model.words import Verdict
+from gpumatrix.plan.builds import builds_of
+from gpumatrix.plan.combine import named_requirements
+from gpumatrix.plan.releases import Catalog
+
+NAME = "flash-attn"
+
+
+class Declared(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    releases: str
+    torch: str
+    python: str
+    cuda: dict[str, str]
+
+
+class Torch(msgspec.Struct, frozen=True):
+    """All about torch that an extension's binary depends on."""
+
+    version: str
+    cuda: str | None
+    cxx11_abi: bool
+
+
+@cache
+def declared(release: str) -> Declared | None:
+    rows = msgspec.convert(tomllib.loads((MATRICES / "flash-attn.toml").read_text("utf-8"))["wheels"], list[Declared])
+    return next((row for row in rows if within(release, SpecifierSet(row.releases))), None)
+
+
+def wanted_release(combination: Combination, catalog: Catalog) -> str | None:
+    """None where the combination has no flash-attn, or says itself where it comes from."""
+    if pin := combination.pin(NAME):
+        return pin.value if pin.source is Source.RELEASE else None
+    asked = [needed for needed in named_requirements(combination) if needed.name == NAME]
+    if not asked or any(needed.url for needed in asked):
+        return None
+    bounds = SpecifierSet(",".join(str(needed.specifier) for needed in asked))
+    day = combination.as_of
+    listing = catalog.listing(NAME, lambda cached: day and any(one.date and one.date > day for one in cached.releases))
+    fitting = [one for one in listing.offered(bounds) if not (day and one.date and one.date > day)]
+    if not fitting:
+        raise CannotRun(Verdict.UNINSTALLABLE, f"no release of {NAME}{bounds} had come out")
+    return fitting[-1].version
+
+
+def set_aside(combination: Combination, release: str, *, needs_wheel: bool) -> Combination:
+    """What is left to resolve: the rest of the combination, and what flash-attn needs."""
+    pins = (*(pin for pin in combination.pins if pin.name != NAME), Pin(NAME, "absent", Source.ABSENT))
+    own = {str(needed) for needed in named_requirements(combination) if needed.name == NAME}
+    needs = {name for name in ("torch", "einops") if not combination.pin(name)}
+    row = declared(release) if needs_wheel and not combination.python else None
+    return replace(
+        combination,
+        pins=pins,
+        requirements=tuple(sorted(set(combination.requirements) - own | needs)),
+        requires_python=",".join(filter(None, [combination.requires_python, row.python if row else None])) or None,
+    )
+
+
+def python_only(release: str, catalog: Catalog) -> Locked:
+    return Locked(release, _source_archive(release, catalog), "Python code only, no kernels", make="python-only")
+
+
+def with_kernels(release: str, job: Job, lock: Lock, catalog: Catalog, *, may_compile: bool) -> Locked:
+    torch = _torch_to_fit(job, lock)
+    if torch.cuda is None:
+        raise CannotRun(Verdict.UNINSTALLABLE, f"{NAME} needs a CUDA build of torch")
+    wanted = f"{NAME} {release}, torch {torch.version}, CUDA {torch.cuda} and Python {lock.interpreter.minor}"
+    name = wheel_name(release, torch, lock.interpreter.minor)
+    # A nightly's or a vendor's torch is not the one that the wheels of its minor were built against.
+    is_release = not Version(torch.version).is_prerelease
+    if is_release and (wheel := _find(release, name, catalog)):
+        return wheel
+    if may_compile and not job.combination.built_for:
+        architecture = f"sm_{job.gpu.architecture}" if job.gpu else "every GPU"
+        origin = f"compiled for torch {torch.version}, CUDA {torch.cuda}, C++11 ABI {torch.cxx11_abi}, {architecture}"
+        return Locked(release, _source_archive(release, catalog), origin, make="compile")
+    if is_release and os.environ.get(FLASH_ATTN_WHEELS) and _is_declared(release, torch, lock.interpreter.version):
+        raise CannotRun(Verdict.ABORTED, f"{FLASH_ATTN_WHEELS} lacks {name}, which was published")
+    raise CannotRun(Verdict.UNINSTALLABLE, f"no wheel exists for {wanted}; --build-from-source compiles one")
+
+
+def wheel_name(release: str, torch: Torch, python: str) -> str:
+    """As get_wheel_url() in flash-attn's setup.py spells it."""
+    major = (torch.cuda or "").partition(".")[0]
+    row = declared(release)
+    minor = ".".join(map(str, Version(torch.version).release[:2]))
+    local = f"cu{row.cuda.get(major, major) if row else major}torch{minor}cxx11abi{str(torch.cxx11_abi).upper()}"
+    tag = "cp" + python.replace(".", "")
+    return f"flash_attn-{release}+{local}-{tag}-{tag}-linux_{platform.machine()}.whl"
+
+
+def published_torch(release: str, cuda: str | None) -> Torch:
+    """PyTorch turned the C++11 ABI on for 2.6 with CUDA 12.6, and for every build from 2.7."""
+    cuda = cuda or next((build.cuda for build in builds_of(release) if build.pypi), None)
+    cxx11_abi = within(release, SpecifierSet(">=2.7")) or (within(release, SpecifierSet("==2.6.*")) and cuda == "12.6")
+    return Torch(release, None if cuda == "cpu" else cuda, cxx11_abi)
+
+
+def _torch_to_fit(job: Job, lock: Lock) -> Torch:
+    locked = lock.packages.get("torch")
+    if locked is None:
+        raise CannotRun(Verdict.UNINSTALLABLE, f"{NAME} needs torch")
+    if locked.borrowed:
+        code = "import json, torch; print(json.dumps([torch.version.cuda, torch._C._GLIBCXX_USE_CXX11_ABI]))"
+        own = Torch(locked.version, *msgspec.json.decode(host.ask(lock.interpreter, code)))
+    else:
+        own = published_torch(locked.version, (job.build and job.build.cuda) or _cuda_of(lock))
+    # Built for another torch on purpose, but with this one's C++ ABI, as flash-attn's own installer would have it.
+    return replace(own, version=job.combination.built_for) if job.combination.built_for else own
+
+
+def _cuda_of(lock: Lock) -> str | None:
+    """For a torch newer than our table of builds."""
+    runtimes = [
+        number for name, number in lock.versions.items() if name.startswith(("nvidia-cuda-runtime", "cuda-toolkit"))
+    ]
+    return ".".join(runtimes[0].split(".")[:2]) if runtimes else None
+
+
+def _is_declared(release: str, torch: Torch, python: str) -> bool:
+    row = declared(release)
+    if row is None:
+        return True  # newer than the table, so a mirror's silence proves nothing
+    fits = within(torch.version, requirement(f"torch{row.torch}").specifier) and within(
+        python, SpecifierSet(row.python)
+    )
+    return fits and (torch.cuda or "").partition(".")[0] in row.cuda
+
+
+def _find(release: str, name: str, catalog: Catalog) -> Locked | None:
+    where = flash_attn_wheels()
+    if "://" not in where:
+        files = [path for path in (Path(where, name), Path(where, f"v{release}", name)) if path.is_file()]
+        return Locked(release, files[0].resolve().as_uri(), name) if files else None
+    url = f"{where}/v{release}/{quote(name)}"
+    known = cache_dir() / "releases" / f"{digest(url)}.size"  # a published wheel stays
+    if not known.is_file():
+        from gpumatrix.machine.web import fetch
+
+        response = fetch(url, catalog.settings)
+        if response is None:
+            return None
+        with response:
+            write_atomically(known, response.headers.get("content-length", "0").encode())
+    return Locked(release, url, name, int(known.read_bytes()) or None)
+
+
+def _source_archive(release: str, catalog: Catalog) -> str:
+    found = catalog.listing(NAME, lambda cached: cached.exactly(release)).exactly(release)
+    if found is None or found.sdist is None:
+        raise CannotRun(Verdict.UNINSTALLABLE, f"there is no source archive of {NAME} {release}")
+    return found.sdist

@@ -1,0 +1,96 @@
+"""Wheels made from flash-attn's source archive: its Python code alone, or the whole of it compiled."""
+
+import os
+import re
+import shutil
+import tarfile
+import tempfile
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+import psutil
+
+from gpumatrix.envs.flash_attn import NAME
+from gpumatrix.envs.holding import exclusively
+from gpumatrix.envs.uv import uv
+from gpumatrix.envs.wheels import write_wheel
+from gpumatrix.machine.host import cores
+from gpumatrix.machine.indexes import read_index_settings
+from gpumatrix.machine.paths import cache_dir
+from gpumatrix.machine.web import fetch, unreachable
+from gpumatrix.model.digest import digest
+from gpumatrix.model.errors import CannotRun
+from gpumatrix.model.lock import Lock
+from gpumatrix.model.words import Verdict
+
+NVCC_THREADS = 2
+MEMORY_PER_NVCC_THREAD = 5 << 30  # the peak that flash-attn's setup.py reckons with
+_BUILD_TOOLS = ("ninja", "packaging", "psutil", "setuptools", "wheel")
+
+
+def make_wheel(lock: Lock, python: str) -> Path:
+    """`python` has the rest of the lock installed. uv's own cache would serve one torch's build to another."""
+    package = lock.packages[NAME]
+    fits = (lock.interpreter.minor, lock.platform, lock.packages["torch"].origin) if package.make == "compile" else ()
+    folder = cache_dir() / "built" / digest(package.version, package.origin, fits)
+    with exclusively(folder), tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
+        if not any(folder.glob("*.whl")):
+            archive = _download(package.location or "", Path(scratch))
+            if package.make == "compile":
+                _compile(archive, package.origin or "", python, Path(scratch, "wheel"))
+            else:
+                write_wheel(Path(scratch, "wheel"), NAME, package.version, ["torch", "einops"], _python_code(archive))
+            shutil.rmtree(folder, ignore_errors=True)
+            Path(scratch, "wheel").rename(folder)
+    return next(folder.glob("*.whl"))
+
+
+def compile_jobs(available_memory: int, core_count: int) -> int:
+    return max(1, min(core_count // NVCC_THREADS, available_memory // (MEMORY_PER_NVCC_THREAD * NVCC_THREADS)))
+
+
+def _download(url: str, folder: Path) -> Path:
+    if url.startswith("file:"):
+        return Path(url2pathname(urlsplit(url).path))
+    settings = read_index_settings()
+    index = next((one for one in settings.indexes if urlsplit(one.url or "").hostname == urlsplit(url).hostname), None)
+    response = fetch(url, settings, index=index)
+    if response is None:
+        raise unreachable(url, "it answered 404")
+    archive = folder / urlsplit(url).path.rpartition("/")[2]
+    archive.write_bytes(response.content)
+    return archive
+
+
+def _python_code(archive: Path) -> dict[str, bytes]:
+    with tarfile.open(archive) as source:
+        files = {member.name.partition("/")[2]: source.extractfile(member) for member in source if member.isfile()}
+        return {
+            name: file.read() for name, file in files.items() if file and re.fullmatch(r"flash_attn/[\w/]+\.py", name)
+        }
+
+
+def _compile(archive: Path, origin: str, python: str, output: Path) -> None:
+    if not (shutil.which("nvcc") or os.environ.get("CUDA_HOME") or os.path.exists("/usr/local/cuda/bin/nvcc")):
+        raise CannotRun(Verdict.SKIPPED, f"compiling {NAME} needs nvcc; install the CUDA toolkit or set CUDA_HOME")
+    tools = output.with_name("tools")  # kept out of the environment, which must hold the lock and no more
+    uv("pip", "install", f"--python={python}", f"--target={tools}", *_BUILD_TOOLS)
+    variables = {
+        "FLASH_ATTENTION_FORCE_BUILD": "TRUE",
+        "MAX_JOBS": os.environ.get("MAX_JOBS") or str(compile_jobs(psutil.virtual_memory().available, cores())),
+        "NVCC_THREADS": str(NVCC_THREADS),
+        "PYTHONPATH": str(tools),
+        "PATH": f"{tools / 'bin'}{os.pathsep}{os.environ.get('PATH', '')}",
+    }
+    if only := re.search(r"sm_(\d+)\d$", origin):
+        variables["FLASH_ATTN_CUDA_ARCHS"] = f"{only[1]}0"  # it has code for each major architecture
+    uv(
+        "build",
+        "--wheel",
+        "--no-build-isolation",
+        f"--python={python}",
+        f"--out-dir={output}",
+        archive,
+        variables=variables,
+    )

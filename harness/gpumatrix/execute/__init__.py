@@ -1,0 +1,1 @@
+"""Cells -> raw outcomes, on CPU and GPU slots. The only room that starts cases."""

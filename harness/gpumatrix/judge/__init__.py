@@ -1,0 +1,1 @@
+"""Raw outcome -> verdict, category and cleaned error. Pure."""

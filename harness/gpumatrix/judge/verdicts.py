@@ -1,0 +1,118 @@
+"""The verdict of one try, and of two."""
+
+import re
+import signal
+from collections.abc import Collection, Mapping, Sequence
+
+from packaging.utils import canonicalize_name
+
+from gpumatrix.judge.categories import categorise
+from gpumatrix.judge.cleaning import Cleaner
+from gpumatrix.judge.signatures import first_match
+from gpumatrix.judge.trouble import find_trouble
+from gpumatrix.model.cell import Judgement
+from gpumatrix.model.job import Job
+from gpumatrix.model.outcome import Outcome, Raised, WorkerReport
+from gpumatrix.model.target import Header
+from gpumatrix.model.words import Category, Verdict
+
+# Part of every reuse key: raise it with any change, here or in the worker, that could change a verdict.
+RULES = 1
+
+_PHASES = ("setup", "call", "teardown")
+_INSTALLED_AS = {"PIL": "pillow", "cv2": "opencv-python", "sklearn": "scikit-learn", "yaml": "pyyaml", "awq": "autoawq"}
+
+
+def judge(outcome: Outcome, job: Job, modules: Mapping[str, str], clean: Cleaner) -> Judgement:
+    """`modules` maps each top-level module of the environment to its distribution."""
+    report = outcome.report
+    if outcome.trouble:
+        return Judgement(Verdict.ABORTED, error=clean.error(outcome.trouble))
+    if report is None or report.trouble:
+        trouble = report.trouble if report else "the worker did not start"
+        return Judgement(Verdict.ABORTED, error=clean.error(f"{trouble}\n{outcome.output[-500:]}"))
+    if report.raised and (report.finished or outcome.exit_code is not None):
+        return _judge_error(report.raised, job, modules, clean)
+    if outcome.exit_code is None:
+        reason = f"still running after {outcome.limit:g} s"
+        return Judgement(Verdict.TIMED_OUT, Category.OTHER, reason, clean.output(outcome.output) or None)
+    if outcome.exit_code == 0 and report.finished:
+        if report.skipped is not None:
+            return Judgement(Verdict.SKIPPED, error=clean.error(report.skipped))
+        if _all_passed(report, job):
+            return Judgement(Verdict.PASS)
+    category = categorise([Raised("", line) for line in outcome.output.splitlines()[-5:]])
+    category = category if category in (Category.ABI, Category.OOM, Category.GPU_ARCH) else Category.OTHER
+    return Judgement(Verdict.CRASHED, category, _death(outcome.exit_code), clean.output(outcome.output) or None)
+
+
+def second_opinion(first: Judgement, second: Judgement) -> Judgement:
+    """What two fresh tries come to."""
+    if second.verdict is Verdict.ABORTED or first.category is Category.OOM:
+        return second  # memory ran out while the machine was shared: only the try alone counts
+    if first.verdict is second.verdict and _error_class(first) == _error_class(second):
+        return second
+    reason = f"first {_in_short(first)}; then {_in_short(second)}"
+    return Judgement(Verdict.FLAKY, first.category, reason, first.traceback)
+
+
+def _all_passed(report: WorkerReport, job: Job) -> bool:
+    return all(report.phases.get(phase) == "passed" for phase in (["call"] if job.target.is_script else _PHASES))
+
+
+def _judge_error(chain: Sequence[Raised], job: Job, modules: Mapping[str, str], clean: Cleaner) -> Judgement:
+    header = job.target.header or Header()
+    traceback = clean.traceback(chain)
+    if known := first_match(header.patterns, chain):
+        return Judgement(Verdict.REPRODUCED, header.category, clean.error(_said(known)), traceback)
+    named = {pin.name for pin in job.combination.pins} | set(modules.values())
+    if trouble := find_trouble(chain, on_gpu=job.gpu is not None) or _undeclared(chain[0], modules, named):
+        return Judgement(Verdict.ABORTED, error=clean.error(trouble), traceback=traceback)
+    verdict = Verdict.UNIMPORTABLE if _while_importing(chain, modules, named) else Verdict.FAILED
+    return Judgement(verdict, categorise(chain), clean.error(_said(chain[0])), traceback)
+
+
+def _undeclared(raised: Raised, modules: Collection[str], named: Collection[str]) -> str | None:
+    """The target itself imports something that nobody asked to install."""
+    top = (raised.module or "").partition(".")[0]
+    if raised.name != "ModuleNotFoundError" or not top or top in modules or _distribution(top) in named:
+        return None
+    if not raised.frames or any("-packages/" in frame.file for frame in raised.frames):
+        return None
+    return f"{_said(raised)}; it is not among the target's dependencies, so add --with {_distribution(top)}"
+
+
+def _while_importing(chain: Sequence[Raised], modules: Collection[str], named: Collection[str]) -> bool:
+    for raised in chain:
+        if any(frame.function == "<module>" and "-packages/" in frame.file for frame in raised.frames):
+            return True
+        top = (raised.module or "").partition(".")[0]
+        if top and (top in modules or _distribution(top) in named):
+            return True
+        if raised is chain[0] and "builtins.ImportError" not in raised.classes and "import" not in raised.message:
+            return False  # an import that failed earlier was dealt with; this error is another
+    return False
+
+
+def _distribution(module: str) -> str:
+    return _INSTALLED_AS.get(module) or canonicalize_name(module)
+
+
+def _said(raised: Raised) -> str:
+    return f"{raised.name}: {raised.message}" if raised.message else raised.name
+
+
+def _death(exit_code: int) -> str:
+    if exit_code < 0:
+        known = -exit_code in set(signal.Signals)
+        return f"killed by {signal.Signals(-exit_code).name if known else f'signal {-exit_code}'}"
+    return f"the process left with status {exit_code} before the case had ended"
+
+
+def _error_class(judgement: Judgement) -> str:
+    named = re.match(r"[A-Z]\w+", judgement.error or "")
+    return named[0] if named else ""
+
+
+def _in_short(judgement: Judgement) -> str:
+    return f"{judgement.verdict} ({judgement.error[:300]})" if judgement.error else judgement.verdict

@@ -1,0 +1,1 @@
+"""What this host has. Never imports torch."""

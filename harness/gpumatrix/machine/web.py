@@ -1,0 +1,52 @@
+"""HTTP with uv's credentials and certificates. Slow to import, so imported where it is needed."""
+
+import os
+from urllib.parse import urlsplit
+
+import requests
+from requests.adapters import HTTPAdapter
+from urllib3.util import Retry
+
+from gpumatrix.machine.indexes import Index, IndexSettings
+from gpumatrix.model.errors import CannotRun
+from gpumatrix.model.words import Verdict
+
+
+def fetch(
+    url: str, settings: IndexSettings, *, index: Index | None = None, accept: str = "*/*"
+) -> requests.Response | None:
+    """The response, with its body still to be read; None if the server says that there is no such thing."""
+    parts = urlsplit(url)
+    if settings.offline:
+        raise unreachable(url, "uv is set to work offline")
+    insecure = {host.split("://")[-1] for host in settings.insecure_hosts}
+    session = requests.Session()
+    retries = Retry(
+        total=int(os.environ.get("UV_HTTP_RETRIES", 3)),
+        backoff_factor=0.2,
+        status_forcelist=(429, 500, 502, 503, 504),
+        raise_on_status=False,
+        respect_retry_after_header=False,
+    )
+    session.mount(f"{parts.scheme}://", HTTPAdapter(max_retries=retries))
+    try:
+        response = session.get(
+            url,
+            headers={"Accept": accept},
+            auth=(index.username or "", index.password) if index and index.password else None,
+            verify=False if insecure & {parts.hostname, f"{parts.hostname}:{parts.port}"} else settings.certificates,
+            cert=settings.client_certificate,
+            timeout=float(os.environ.get("UV_HTTP_TIMEOUT", 30)),
+            stream=True,
+        )
+    except OSError as error:
+        raise unreachable(url, type(error).__name__) from None
+    if response.status_code == 404:
+        return None
+    if not response.ok:
+        raise unreachable(url, f"it answered {response.status_code} {response.reason}")
+    return response
+
+
+def unreachable(url: str, cause: str) -> CannotRun:
+    return CannotRun(Verdict.ABORTED, f"could not reach {url} ({cause})")

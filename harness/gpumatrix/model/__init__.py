@@ -1,0 +1,1 @@
+"""Frozen types and closed enums for gpumatrix's words. No I/O."""

@@ -1,0 +1,1 @@
+"""Case files + matrix + release lists -> jobs, and why others are left out. Installs nothing."""

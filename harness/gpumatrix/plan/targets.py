@@ -1,0 +1,99 @@
+"""What the user named -> targets: cases' names, globs, files and folders."""
+
+import glob
+import os
+from collections import Counter
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from gpumatrix.machine.paths import CASES
+from gpumatrix.model.errors import UsageError, did_you_mean
+from gpumatrix.model.target import Target
+from gpumatrix.plan import toml
+from gpumatrix.plan.headers import is_named_as_tests, read_target
+
+_NOT_SEARCHED = frozenset({"__pycache__", "build", "dist", "node_modules", "site-packages", "venv"})
+
+
+def corpus() -> list[Target]:
+    return [_case(name) for name in _case_files()]
+
+
+def find_targets(words: Iterable[str], base: Path) -> list[Target]:
+    """Paths count from `base`."""
+    return distinct(target for word in words for target in _named(word, base))
+
+
+def distinct(targets: Iterable[Target]) -> list[Target]:
+    """Each file once; two files of one name are told apart by their paths."""
+    unique = list({target.path: target for target in targets}.values())
+    names = Counter(target.name for target in unique)
+    clashing = [target.path for target in unique if names[target.name] > 1]
+    return [
+        replace(target, name=os.path.relpath(target.path, os.path.commonpath(clashing)))
+        if target.path in clashing
+        else target
+        for target in unique
+    ]
+
+
+@cache
+def _case_files() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(CASES.glob("*/*.py")) if path.name != "conftest.py"}
+
+
+@cache
+def _case(name: str) -> Target:
+    return read_target(_case_files()[name], name, in_corpus=True)
+
+
+def _named(word: str, base: Path) -> list[Target]:
+    path = Path(os.path.abspath(base / os.path.expanduser(word)))
+    if word in _case_files() and not path.is_file():
+        return [_case(word)]
+    if path.is_file():
+        return [_file(path, path.name)]
+    if path.is_dir():
+        return _folder(path)
+    pattern = word.lower().removeprefix("cases/").removesuffix(".py").rstrip("/")
+    cases = [
+        _case(name)
+        for name, file in _case_files().items()
+        if any(fnmatchcase(spelling, pattern) for spelling in (name, f"{file.parent.name}/{name}", file.parent.name))
+    ]
+    files = [base / found for found in sorted(glob.glob(word, root_dir=base, recursive=True)) if found.endswith(".py")]
+    if found := [_file(file, file.name) for file in files if file.name not in ("conftest.py", "__init__.py")] or cases:
+        return found
+    known = [
+        *_case_files(),
+        *(f"{file.parent.name}/*" for file in _case_files().values()),
+        *glob.glob("*.py", root_dir=base),
+    ]
+    raise UsageError(f"no case, file or folder is called {word!r}.{did_you_mean(word, known)}")
+
+
+def _file(path: Path, name: str) -> Target:
+    if _case_files().get(path.stem) == path.resolve():
+        return _case(path.stem)
+    return read_target(path, name, in_corpus=False)
+
+
+def _folder(root: Path) -> list[Target]:
+    files = []
+    for folder, inner, names in os.walk(root):
+        inner[:] = sorted(name for name in inner if not name.startswith(".") and name not in _NOT_SEARCHED)
+        paths = (Path(folder, name) for name in sorted(names) if name.endswith(".py"))
+        files += [path for path in paths if is_named_as_tests(path) or _has_case_header(path)]
+    targets = [_file(path, str(path.relative_to(root))) for path in files]
+    if not targets:
+        raise UsageError(f"{root} holds no test_*.py, *_test.py or case file; name a script by its path")
+    # In a folder, a test_helpers.py with no tests is pytest's to pass over, not a script to call passed.
+    return [replace(target, is_script=False) if target.header is None else target for target in targets]
+
+
+def _has_case_header(path: Path) -> bool:
+    return path.is_file() and b"[tool.gpumatrix]" in path.read_bytes() and "/// script" in toml.read_text(path)

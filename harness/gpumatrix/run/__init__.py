@@ -1,0 +1,1 @@
+"""The main flow: plan -> lock -> reuse -> install -> execute -> judge -> retry -> store."""

@@ -1,0 +1,111 @@
+"""What the worker tells the harness. Written anew at each step, so that a crash leaves the last one."""
+
+from __future__ import annotations
+
+import linecache
+import os
+import sys
+import traceback
+from json import dumps
+from typing import Any
+
+from .inputs import Inputs
+
+MESSAGE_LIMIT = 20_000
+CHAIN_LIMIT = 8
+_OWN_FRAMES = (os.path.dirname(__file__) + os.sep, "/_pytest/", "/pluggy/", "<frozen importlib")
+# Bound now, since a test may patch them.
+_open, _replace, _getpid = open, os.replace, os.getpid
+
+
+class Record:
+    """The keys are those of `gpumatrix.model.outcome.WorkerReport`."""
+
+    def __init__(self, task: dict[str, Any]) -> None:
+        self.facts: dict[str, Any] = {}
+        self._path: str = task["report"]
+        self._process = _getpid()
+        self._inputs = Inputs(task)
+        self._awaits_torch = task["on_gpu"]
+        self.update()
+        sys.addaudithook(self._audit)
+
+    def update(self, **facts: Any) -> None:
+        if _getpid() != self._process:
+            return  # a child that the case forked
+        self.facts.update(facts)
+        with _open(self._path + ".new", "w", encoding="ascii") as file:
+            file.write(dumps(self.facts))
+        _replace(self._path + ".new", self._path)
+
+    def fail(self, error: BaseException) -> None:
+        """The first failure stands: later ones are usually its echoes."""
+        if "raised" not in self.facts:
+            with self._inputs.paused():
+                self.update(raised=[_describe(one) for one in _chain(error)])
+
+    def finish(self) -> None:
+        self.update(finished=True, inputs=self._inputs.loaded(), used_gpu=_gpu_memory_was_used())
+
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event in Inputs.EVENTS:
+            self._inputs.see(event, arguments)
+            if self._awaits_torch and (cuda := _torch_cuda()) and hasattr(cuda, "_lazy_call"):
+                self._awaits_torch = False
+                # A cell that crashes cannot say afterwards where it ran.
+                cuda._lazy_call(lambda: self.update(used_gpu=True))
+
+
+def text(value: object) -> str:
+    try:
+        said = str(value)
+    except Exception:
+        said = "<unprintable>"
+    return said[:MESSAGE_LIMIT].encode("utf-8", "replace").decode()
+
+
+def _torch_cuda() -> Any:
+    return getattr(sys.modules.get("torch"), "__dict__", {}).get("cuda")
+
+
+def _gpu_memory_was_used() -> bool:
+    cuda = _torch_cuda()
+    try:
+        if not cuda.is_initialized():
+            return False
+        return any(cuda.memory_stats(index).get("allocation.all.allocated") for index in range(cuda.device_count()))
+    except AttributeError:  # no torch
+        return False
+    except RuntimeError:  # a sticky CUDA error, which only work on the GPU can cause
+        return True
+
+
+def _chain(error: BaseException) -> list[BaseException]:
+    chain = [error]
+    for link in chain:
+        members = link.exceptions if type(link).__name__.endswith("ExceptionGroup") else ()  # type: ignore[attr-defined]
+        cause = link.__cause__ if link.__suppress_context__ else link.__context__
+        for earlier in (*members, cause):
+            if earlier is not None and len(chain) < CHAIN_LIMIT and not any(earlier is known for known in chain):
+                chain.append(earlier)
+    return chain
+
+
+def _describe(error: BaseException) -> dict[str, Any]:
+    places = [
+        (frame.f_code.co_filename, line or 0, frame.f_code.co_name)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if not any(own in frame.f_code.co_filename for own in _OWN_FRAMES)
+    ]
+    if isinstance(error, SyntaxError) and error.filename:  # the file that does not compile has no frame
+        places.append((error.filename, error.lineno or 0, "<module>"))
+    return {
+        "name": type(error).__name__,
+        "message": text(error),
+        "classes": [f"{kind.__module__}.{kind.__name__}" for kind in type(error).__mro__],
+        "module": error.name if isinstance(error, ImportError) else None,
+        "frames": [
+            {"file": text(file), "line": line, "function": name, "source": linecache.getline(file, line).strip()[:200]}
+            for file, line, name in places
+        ],
+    }
