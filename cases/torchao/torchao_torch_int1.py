@@ -5,10 +5,13 @@
 # report = "https://github.com/Tencent-Hunyuan/Hunyuan-GameCraft-1.0/issues/24"
 # kind = "mismatch"
 # category = "api"
-# signatures = ["module 'torch' has no attribute 'int1'"]
+# signatures = [
+#     "module 'torch' has no attribute 'int1'",
+#     { message = "has no attribute 'register_constant'", frame = "torchao/*" },
+# ]
 # cause = """\
-# torchao uses dtypes that this torch lacks, and declares no oldest torch. transformers and diffusers import \
-# torchao wherever it is installed, so they fail with it."""
+# torchao uses dtypes or functions that this torch lacks, and declares no oldest torch. transformers and diffusers \
+# import torchao wherever it is installed, so they fail with it."""
 # fixed-in = "torch"
 # workaround = "Uninstall torchao if you do not use it, or install a release from the time of your torch."
 # ///

@@ -5,13 +5,17 @@
 # report = "https://github.com/vladmandic/sdnext/issues/3531"
 # kind = "mismatch"
 # category = "abi"
-# signatures = ["operator torchvision::nms does not exist", "Couldn't load custom C++ ops"]
+# signatures = [
+#     "operator torchvision::nms does not exist",
+#     "Couldn't load custom C++ ops",
+#     { message = "dets must be a CUDA tensor", frame = "torchvision/ops/boxes.py:nms" },
+# ]
 # cause = """\
-# torchvision's extension was built for another torch and does not load, so its operators are never registered. \
+# torchvision's extension was built for another torch, so its operators are missing or reach the wrong kernel. \
 # Often a later install, such as xformers, has replaced torch alone."""
 # workaround = "Reinstall torch and torchvision in one command, from one index."
 # ///
-"""torchvision beside a torch that it was not built for has none of its compiled operators."""
+"""torchvision beside a torch that it was not built for cannot run its compiled operators."""
 
 import torch
 
