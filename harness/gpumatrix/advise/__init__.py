@@ -1,0 +1,1 @@
+"""Results + an error or an environment -> what to do."""
