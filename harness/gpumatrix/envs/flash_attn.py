@@ -1,7 +1,6 @@
 """flash-attn: the one wheel that fits a lock. The package index has only source, which compiles without a word."""
 
 import os
-import platform
 import tomllib
 from functools import cache
 from pathlib import Path
@@ -30,6 +29,7 @@ NAME = "flash-attn"
 
 class Declared(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     releases: str
+    newest: str
     torch: str
     python: str
     cuda: dict[str, str]
@@ -44,9 +44,12 @@ class Torch(msgspec.Struct, frozen=True):
 
 
 @cache
+def all_declared() -> list[Declared]:
+    return msgspec.convert(tomllib.loads((MATRICES / "flash-attn.toml").read_text("utf-8"))["wheels"], list[Declared])
+
+
 def declared(release: str) -> Declared | None:
-    rows = msgspec.convert(tomllib.loads((MATRICES / "flash-attn.toml").read_text("utf-8"))["wheels"], list[Declared])
-    return next((row for row in rows if within(release, SpecifierSet(row.releases))), None)
+    return next((row for row in all_declared() if within(release, SpecifierSet(row.releases))), None)
 
 
 def wanted_release(combination: Combination, catalog: Catalog) -> str | None:
@@ -88,7 +91,7 @@ def with_kernels(release: str, job: Job, lock: Lock, catalog: Catalog, *, may_co
     if torch.cuda is None:
         raise CannotRun(Verdict.UNINSTALLABLE, f"{NAME} needs a CUDA build of torch")
     wanted = f"{NAME} {release}, torch {torch.version}, CUDA {torch.cuda} and Python {lock.interpreter.minor}"
-    name = wheel_name(release, torch, lock.interpreter.minor)
+    name = wheel_name(release, torch, lock.interpreter.minor, lock.platform.partition("-")[2])
     # A nightly's or a vendor's torch is not the one that the wheels of its minor were built against.
     is_release = not Version(torch.version).is_prerelease
     if is_release and (wheel := _find(release, name, catalog)):
@@ -97,19 +100,19 @@ def with_kernels(release: str, job: Job, lock: Lock, catalog: Catalog, *, may_co
         architecture = f"sm_{job.gpu.architecture}" if job.gpu else "every GPU"
         origin = f"compiled for torch {torch.version}, CUDA {torch.cuda}, C++11 ABI {torch.cxx11_abi}, {architecture}"
         return Locked(release, _source_archive(release, catalog), origin, make="compile")
-    if is_release and os.environ.get(FLASH_ATTN_WHEELS) and _is_declared(release, torch, lock.interpreter.version):
+    if is_release and os.environ.get(FLASH_ATTN_WHEELS) and is_declared(release, torch, lock.interpreter.version):
         raise CannotRun(Verdict.ABORTED, f"{FLASH_ATTN_WHEELS} lacks {name}, which was published")
     raise CannotRun(Verdict.UNINSTALLABLE, f"no wheel exists for {wanted}; --build-from-source compiles one")
 
 
-def wheel_name(release: str, torch: Torch, python: str) -> str:
+def wheel_name(release: str, torch: Torch, python: str, machine: str = "x86_64") -> str:
     """As get_wheel_url() in flash-attn's setup.py spells it."""
     major = (torch.cuda or "").partition(".")[0]
     row = declared(release)
     minor = ".".join(map(str, Version(torch.version).release[:2]))
     local = f"cu{row.cuda.get(major, major) if row else major}torch{minor}cxx11abi{str(torch.cxx11_abi).upper()}"
     tag = "cp" + python.replace(".", "")
-    return f"flash_attn-{release}+{local}-{tag}-{tag}-linux_{platform.machine()}.whl"
+    return f"flash_attn-{release}+{local}-{tag}-{tag}-linux_{machine}.whl"
 
 
 def published_torch(release: str, cuda: str | None) -> Torch:
@@ -140,7 +143,7 @@ def _cuda_of(lock: Lock) -> str | None:
     return ".".join(runtimes[0].split(".")[:2]) if runtimes else None
 
 
-def _is_declared(release: str, torch: Torch, python: str) -> bool:
+def is_declared(release: str, torch: Torch, python: str) -> bool:
     row = declared(release)
     if row is None:
         return True  # newer than the table, so a mirror's silence proves nothing

@@ -55,8 +55,12 @@ def all_builds() -> Sequence[KnownBuild]:
     return _table().build
 
 
+def oldest_driver(cuda: str) -> int:
+    return _table().drivers.get(cuda.partition(".")[0], 0)
+
+
 def why_unusable(build: KnownBuild, gpu: Gpu) -> str | None:
-    oldest = _table().drivers.get(build.cuda.partition(".")[0], 0)
+    oldest = oldest_driver(build.cuda)
     if int(gpu.driver.partition(".")[0]) < oldest:
         return f"CUDA {build.cuda} needs driver {oldest} or newer, and this one is {gpu.driver}"
     if build.architectures is None or (build.ptx is not None and build.ptx <= gpu.architecture):
