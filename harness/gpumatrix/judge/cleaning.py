@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from urllib.parse import quote
 
 from msgspec import Struct
 
@@ -12,13 +13,21 @@ TRACEBACK_LIMIT = 8000
 FRAMES_KEPT = 12
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
-_URL = re.compile(r"(?i)\b(?:git\+)?(?:https?|ssh)://([^\s'\"<>`)]+)")
-_PUBLIC_PAGE = re.compile(r"(github\.com|huggingface\.co|pytorch\.org|docs\.[\w.]+|numpy\.org)(/[^?]*)?")
-_TOKEN = re.compile(r"\b(hf_[A-Za-z0-9]{20,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|sk-[\w-]{20,}|AKIA[A-Z0-9]{16})")
-_LIBRARY_PATH = re.compile(
-    r"(?<![\w.>])/[^\s'\"(),:]*?/(?:(?:site|dist)-packages|lib/python3\.\d+(?!\d|/(?:site|dist)-packages))/"
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_URL = re.compile(r"(?i)\b(git\+)?(?:https?|ssh|git|s?ftp|s3a?|gs|tcp|tls|socks\w{0,2})://([^\s'\"<>`)]+)")
+_PUBLIC_PAGE = re.compile(
+    r"(github\.com|huggingface\.co|(\w+\.)?(pytorch\.org|numpy\.org|python\.org|pytest\.org|nvidia\.com))(/[^?@]*)?"
 )
+_HOST = re.compile(r"(?:\bhost=|Failed to resolve |Connection to )'?([\w-]+(?:\.[\w-]+)+|(?<=')[\w-]+)")  # urllib3's
+_TOKEN = re.compile(
+    r"\b(hf_[A-Za-z0-9]{20,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|(sk|glpat|pypi|nvapi)-[\w-]{20,}|A[KS]IA[A-Z0-9]{16})"
+    r"|(?<=\bBearer )[\w.~+/=-]{12,}|(?<=\bBasic )[A-Za-z0-9+/]{12,}={1,2}"
+)
+_ELIDED = re.compile(r"(?<![\w+/=-])([\w+/=-]*)\.\.\.([\w+/=-]*)")
+_LIBRARY_PATH = re.compile(
+    r"(?<![\w.>/~-])[.~]?/[^\s'\"(),:]{0,500}?/(?:(?:site|dist)-packages|lib/python3\.\d+(?!\d|/(?:site|dist)-packages))/"
+)
+_HOME = re.compile(r"(?<![\w.>-])/(?:home|Users)/[\w.@-]+")
 _ADDRESS = re.compile(r"\b0x[0-9a-f]{8,}\b")
 # These belong to every machine, and appear in errors as ordinary words.
 _COMMON_NAMES = frozenset({"root", "user", "localhost", "admin", "runner", "test", "python", "model", "torch", "cuda"})
@@ -30,18 +39,19 @@ class Cleaner(Struct, frozen=True):
     secrets: tuple[str, ...] = ()
 
     def __call__(self, text: str) -> str:
-        text = _CONTROL.sub("", _COLOUR.sub("", text))
-        for secret in self.secrets:
-            text = text.replace(secret, "<secret>")
-        text = _URL.sub(lambda url: url[0] if _PUBLIC_PAGE.fullmatch(url[1]) else "<url>", _TOKEN.sub("<secret>", text))
+        text = self._without_secrets(printable(text))
+        text = _URL.sub(lambda url: url[0] if not url[1] and _PUBLIC_PAGE.fullmatch(url[2]) else "<url>", text)
+        for host in set(_HOST.findall(text)):
+            if not _PUBLIC_PAGE.fullmatch(host):
+                text = _replace_word(text, host, "<host>")
         for path in sorted(self.paths, key=len, reverse=True):
             if path.strip("/"):
                 boundary = "" if path.endswith("/") else r"(?![\w.-])"
                 text = re.sub(rf"(?<![\w.>/-])(?:file://)?{re.escape(path)}{boundary}", self.paths[path], text)
-        text = _LIBRARY_PATH.sub("", text)
+        text = _HOME.sub("~", _LIBRARY_PATH.sub("", text))
         for name, stand_in in self.names.items():
             if len(name) > 2 and name not in _COMMON_NAMES:
-                text = re.sub(rf"(?<![A-Za-z0-9]){re.escape(name)}(?![A-Za-z0-9])", stand_in, text)
+                text = _replace_word(text, name, stand_in)
         return _ADDRESS.sub("0x…", text).strip()
 
     def error(self, text: str) -> str:
@@ -53,6 +63,26 @@ class Cleaner(Struct, frozen=True):
 
     def output(self, text: str) -> str:
         return self(text)[-TRACEBACK_LIMIT:]
+
+    def _without_secrets(self, text: str) -> str:
+        for secret in sorted(self.secrets, key=len, reverse=True):  # one may hold another
+            for spelling in (secret, quote(secret, safe=""), repr(secret)[1:-1]):
+                text = text.replace(spelling, "<secret>")
+        return _TOKEN.sub("<secret>", _ELIDED.sub(self._unless_ends_of_secret, text))
+
+    def _unless_ends_of_secret(self, elided: re.Match[str]) -> str:
+        """pytest shows the two ends of a long value."""
+        ends = [end for end in elided.groups() if len(end) >= 6]
+        return "<secret>" if any(end in secret for end in ends for secret in self.secrets) else elided[0]
+
+
+def printable(text: str) -> str:
+    """Without colour codes, or anything else that would steer a terminal."""
+    return _CONTROL.sub("", _COLOUR.sub("", text))
+
+
+def _replace_word(text: str, word: str, stand_in: str) -> str:
+    return re.sub(rf"(?<![A-Za-z0-9]){re.escape(word)}(?![A-Za-z0-9])", stand_in, text)
 
 
 def _format(raised: Raised) -> str:

@@ -2,14 +2,15 @@
 
 import re
 import signal
+import sys
 from collections.abc import Collection, Mapping, Sequence
 
 from packaging.utils import canonicalize_name
 
-from gpumatrix.judge.categories import categorise
+from gpumatrix.judge.categories import OF_THE_MACHINE, categorise, in_library
 from gpumatrix.judge.cleaning import Cleaner
 from gpumatrix.judge.signatures import first_match
-from gpumatrix.judge.trouble import find_trouble
+from gpumatrix.judge.trouble import find_disk_trouble, find_trouble, wants_a_gpu
 from gpumatrix.model.cell import Judgement
 from gpumatrix.model.job import Job
 from gpumatrix.model.outcome import Outcome, Raised, WorkerReport
@@ -17,7 +18,7 @@ from gpumatrix.model.target import Header
 from gpumatrix.model.words import Category, Verdict
 
 # Part of every reuse key: raise it with any change, here or in the worker, that could change a verdict.
-RULES = 1
+RULES = 2
 
 _PHASES = ("setup", "call", "teardown")
 _INSTALLED_AS = {"PIL": "pillow", "cv2": "opencv-python", "sklearn": "scikit-learn", "yaml": "pyyaml", "awq": "autoawq"}
@@ -30,7 +31,7 @@ def judge(outcome: Outcome, job: Job, modules: Mapping[str, str], clean: Cleaner
         return Judgement(Verdict.ABORTED, error=clean.error(outcome.trouble))
     if report is None or report.trouble:
         trouble = report.trouble if report else "the worker did not start"
-        return Judgement(Verdict.ABORTED, error=clean.error(f"{trouble}\n{outcome.output[-500:]}"))
+        return Judgement(Verdict.ABORTED, error=clean.error(f"{trouble}\n{clean.output(outcome.output)[-500:]}"))
     if report.raised and (report.finished or outcome.exit_code is not None):
         return _judge_error(report.raised, job, modules, clean)
     if outcome.exit_code is None:
@@ -41,8 +42,10 @@ def judge(outcome: Outcome, job: Job, modules: Mapping[str, str], clean: Cleaner
             return Judgement(Verdict.SKIPPED, error=clean.error(report.skipped))
         if _all_passed(report, job):
             return Judgement(Verdict.PASS)
-    category = categorise([Raised("", line) for line in outcome.output.splitlines()[-5:]])
-    category = category if category in (Category.ABI, Category.OOM, Category.GPU_ARCH) else Category.OTHER
+    last_words = [Raised("", line) for line in outcome.output.splitlines()[-5:]]
+    if trouble := find_disk_trouble(last_words):
+        return Judgement(Verdict.ABORTED, error=clean.error(trouble))
+    category = next((one for line in last_words if (one := categorise([line])) in OF_THE_MACHINE), Category.OTHER)
     return Judgement(Verdict.CRASHED, category, _death(outcome.exit_code), clean.output(outcome.output) or None)
 
 
@@ -63,28 +66,33 @@ def _all_passed(report: WorkerReport, job: Job) -> bool:
 def _judge_error(chain: Sequence[Raised], job: Job, modules: Mapping[str, str], clean: Cleaner) -> Judgement:
     header = job.target.header or Header()
     traceback = clean.traceback(chain)
-    if known := first_match(header.patterns, chain):
+    # Libraries wrap a full disk in errors of their own, which may look like the known one.
+    if (known := first_match(header.patterns, chain)) and not find_disk_trouble(chain):
         return Judgement(Verdict.REPRODUCED, header.category, clean.error(_said(known)), traceback)
     named = {pin.name for pin in job.combination.pins} | set(modules.values())
     if trouble := find_trouble(chain, on_gpu=job.gpu is not None) or _undeclared(chain[0], modules, named):
         return Judgement(Verdict.ABORTED, error=clean.error(trouble), traceback=traceback)
+    if job.gpu is None and (need := wants_a_gpu(chain)):
+        return Judgement(Verdict.SKIPPED, error=clean.error(need), traceback=traceback)
     verdict = Verdict.UNIMPORTABLE if _while_importing(chain, modules, named) else Verdict.FAILED
     return Judgement(verdict, categorise(chain), clean.error(_said(chain[0])), traceback)
 
 
 def _undeclared(raised: Raised, modules: Collection[str], named: Collection[str]) -> str | None:
-    """The target itself imports something that nobody asked to install."""
+    """The target itself uses something that nobody asked to install."""
+    if raised.name == "FixtureLookupError":
+        return f"{_said(raised)}; pytest knows no such fixture, so add its plugin with --with"
     top = (raised.module or "").partition(".")[0]
     if raised.name != "ModuleNotFoundError" or not top or top in modules or _distribution(top) in named:
         return None
-    if not raised.frames or any("-packages/" in frame.file for frame in raised.frames):
+    if not raised.frames or any(map(in_library, raised.frames)) or top in sys.stdlib_module_names:
         return None
     return f"{_said(raised)}; it is not among the target's dependencies, so add --with {_distribution(top)}"
 
 
 def _while_importing(chain: Sequence[Raised], modules: Collection[str], named: Collection[str]) -> bool:
     for raised in chain:
-        if any(frame.function == "<module>" and "-packages/" in frame.file for frame in raised.frames):
+        if any(frame.function == "<module>" and in_library(frame) for frame in raised.frames):
             return True
         top = (raised.module or "").partition(".")[0]
         if top and (top in modules or _distribution(top) in named):

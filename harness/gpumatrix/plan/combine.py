@@ -1,6 +1,6 @@
 """A target and a point of a grid -> the combination to install."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from functools import cache
@@ -28,7 +28,7 @@ def listed_packages(target: Target) -> set[str] | None:
 
 def why_left_out(target: Target, point: Point, grid: Grid) -> str | None:
     optional = target.header.optional_dependencies if target.header else ()
-    for text in (*target.dependencies, *optional, *filter(_is_named, grid.requirements)):
+    for text in (*target.dependencies, *optional, *filter(is_named, grid.requirements)):
         needed = requirement(text)
         pin = point.get(needed.name)
         if pin is None or needed.marker:
@@ -74,15 +74,16 @@ class Combiner:
             return self._catalog.listing(name, lambda cached: True).lacks_dates
         return False
 
-    def _cut_off(self, grid: Grid, released: Iterable[date | None], requirements: Iterable[str]) -> date | None:
-        dates = list(filter(None, released))
+    def _cut_off(self, grid: Grid, released: Iterable[date | None], requirements: Sequence[str]) -> date | None:
+        pinned_by_target = map(self._first_release, filter(_is_exact, requirements))
+        dates = list(filter(None, [*released, *pinned_by_target]))
         if isinstance(grid.as_of, date):
             day = grid.as_of
         elif grid.as_of == "now" or not dates:
             return None
         else:
             # A lower bound dates a combination as a pin does: before its first release, nothing would resolve.
-            bounded = [text for text in filter(_is_named, requirements) if text != WORKER_PYTEST]
+            bounded = [text for text in filter(is_named, requirements) if text != WORKER_PYTEST]
             day = max(*dates, *filter(None, map(self._first_release, bounded)), date.min) + GRACE
         return day if day < datetime.now(UTC).date() else None
 
@@ -97,11 +98,11 @@ class Combiner:
 
 
 def named_requirements(combination: Combination) -> list[Requirement]:
-    return [requirement(text) for text in combination.requirements if _is_named(text)]
+    return [requirement(text) for text in combination.requirements if is_named(text)]
 
 
 @cache
-def _is_named(text: str) -> bool:
+def is_named(text: str) -> bool:
     try:
         requirement(text)
     except UsageError:  # a project's folder or URL
@@ -110,9 +111,15 @@ def _is_named(text: str) -> bool:
 
 
 @cache
+def _is_exact(text: str) -> bool:
+    bounds = requirement(text).specifier if is_named(text) else SpecifierSet()
+    return any(one.operator in ("==", "===") and not one.version.endswith("*") for one in bounds)
+
+
+@cache
 def _canonical(text: str) -> str:
-    return str(requirement(text)) if _is_named(text) else text
+    return str(requirement(text)) if is_named(text) else text
 
 
 def _is_settled(text: str, point: Point) -> bool:
-    return _is_named(text) and requirement(text).name in point and not requirement(text).extras
+    return is_named(text) and requirement(text).name in point and not requirement(text).extras

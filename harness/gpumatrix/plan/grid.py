@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 from pathlib import Path
 from typing import Literal
@@ -12,9 +12,11 @@ from msgspec import Struct
 from gpumatrix.model.errors import UsageError, did_you_mean
 from gpumatrix.model.job import Pin
 from gpumatrix.model.names import version, within
+from gpumatrix.plan.pairs import Choice, covering
 from gpumatrix.plan.values import Value, bounds
 
 JOB_LIMIT = 200_000
+PAIR_LIMIT = 20_000
 SETTINGS = ("python", "cuda", "built-for")  # the axes that are not packages
 
 Point = dict[str, Pin]
@@ -38,12 +40,42 @@ class Grid(Struct, frozen=True, kw_only=True):
 
 def points(grid: Grid, axes: Mapping[str, Sequence[Pin]]) -> list[Point]:
     """`axes` are the grid's, expanded."""
-    size = math.prod(map(len, axes.values()))
-    if size > JOB_LIMIT:
-        raise UsageError(f"this makes {size:,} combinations, and the limit is {JOB_LIMIT:,}; use several smaller grids")
-    every = (dict(zip(axes, pins, strict=True)) for pins in itertools.product(*axes.values()))
-    allowed = [point for point in every if not any(_excludes(rule, point) for rule in grid.exclude)]
-    return _covering_pairs(allowed) if grid.cover == "pairs" else allowed
+    names, values = list(axes), list(axes.values())
+    sizes = [len(pins) for pins in values]
+    check_size(grid, sizes)
+    rules = [
+        {
+            names.index(name): {n for n, pin in enumerate(axes[name]) if _meets(pin, wanted)}
+            for name, wanted in rule.items()
+        }
+        for rule in grid.exclude
+    ]
+
+    def is_excluded(choice: Choice) -> bool:
+        return any(all(choice.get(axis) in matching for axis, matching in rule.items()) for rule in rules)
+
+    if _by_pairs(grid, sizes):
+        choices = list(covering(sizes, is_excluded, sorted({axis for rule in rules for axis in rule})))
+    else:
+        every = (dict(enumerate(numbers)) for numbers in itertools.product(*map(range, sizes)))
+        choices = [choice for choice in every if not is_excluded(choice)]
+    if not choices:
+        raise UsageError("the exclusions leave no combination")
+    return [{name: values[axis][choice[axis]] for axis, name in enumerate(names)} for choice in choices]
+
+
+def check_size(grid: Grid, sizes: Sequence[int]) -> None:
+    """`sizes` are those of its axes."""
+    if _by_pairs(grid, sizes):
+        size, limit, what = sum(map(math.prod, itertools.combinations(sizes, 2))), PAIR_LIMIT, "pairs of values"
+    else:
+        size, limit, what = math.prod(sizes), JOB_LIMIT, "combinations"
+    if size > limit:
+        raise UsageError(f"this makes {size:,} {what}, and the limit is {limit:,}; use several smaller grids")
+
+
+def _by_pairs(grid: Grid, sizes: Sequence[int]) -> bool:
+    return grid.cover == "pairs" and len(sizes) > 2
 
 
 def check_exclusions(grid: Grid, axes: Mapping[str, Sequence[Pin]], replaced: set[str]) -> None:
@@ -62,10 +94,6 @@ def check_exclusions(grid: Grid, axes: Mapping[str, Sequence[Pin]], replaced: se
                 )
 
 
-def _excludes(rule: Mapping[str, Sequence[str]], point: Point) -> bool:
-    return all(_meets(point[name], conditions) for name, conditions in rule.items())
-
-
 def _meets(pin: Pin, conditions: Sequence[str]) -> bool:
     return any(pin.value == condition or _in_bounds(pin.value, condition) for condition in conditions)
 
@@ -76,21 +104,3 @@ def _in_bounds(value: str, condition: str) -> bool:
     if condition.endswith(".*") and condition[0].isdigit():
         return within(value, bounds(f"=={condition}"))
     return condition[:1] in tuple("<>=!~") and within(value, bounds(condition))
-
-
-def _covering_pairs(allowed: list[Point]) -> list[Point]:
-    """Points in which any two values that may meet do. Chosen among the allowed ones, so exclusions lose no pair."""
-    if not allowed or len(allowed[0]) <= 2:
-        return allowed
-    covered: set[tuple[Pin, Pin]] = set()
-    chosen = []
-    for least_gain in range(math.comb(len(allowed[0]), 2), 0, -1):
-        for point in allowed:
-            if len(new := set(_pairs(point)) - covered) >= least_gain:
-                covered |= new
-                chosen.append(point)
-    return chosen
-
-
-def _pairs(point: Point) -> Iterator[tuple[Pin, Pin]]:
-    return itertools.combinations(point.values(), 2)

@@ -1,18 +1,23 @@
-"""One Python file -> a target: its PEP 723 header, and whether it is a script or holds tests."""
+"""One Python file -> a target: its PEP 723 header and its docstring."""
 
 import ast
 import re
+import sys
+import warnings
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
 
 from gpumatrix.model.digest import digest
-from gpumatrix.model.errors import UsageError
+from gpumatrix.model.errors import UsageError, did_you_mean
 from gpumatrix.model.names import requirement
 from gpumatrix.model.target import Header, Target
 from gpumatrix.plan import toml
+from gpumatrix.plan.has_tests import holds_tests
 
 
 class _Script(Struct, forbid_unknown_fields=True, rename="kebab"):
@@ -23,35 +28,40 @@ class _Script(Struct, forbid_unknown_fields=True, rename="kebab"):
 
 def read_target(path: Path, name: str, *, in_corpus: bool) -> Target:
     source = toml.read_text(path)
-    try:
-        tree = ast.parse(source)
-    except (SyntaxError, ValueError) as error:
-        raise UsageError(f"{path}: this is not valid Python: {error}") from None
-    script = toml.convert(toml.parse(_header_text(source, path), f"{path}, header"), _Script, f"{path}, header")
+    tree = _parse(source, path)
+    place = f"{path}, header"
+    script = toml.convert(toml.parse(_header_text(source, tree, path), place), _Script, place)
     table = script.tool.get("gpumatrix")
     header = None if table is None else toml.convert(table, Header, f"{path}, [tool.gpumatrix]")
     _check(script, header or Header(), path)
+    if header and header.fixed_in:
+        header = replace(header, fixed_in=canonicalize_name(header.fixed_in))
     return Target(
         name=name,
         path=str(path.absolute()),
         source_hash=digest(source),
         summary=" ".join((ast.get_docstring(tree) or "").split("\n\n")[0].split()),
         in_corpus=in_corpus,
-        is_script=not _holds_tests(tree, path),
+        is_script=not holds_tests(tree, path),
         dependencies=script.dependencies,
         requires_python=script.requires_python,
         header=header,
     )
 
 
-def is_named_as_tests(path: Path) -> bool:
-    return path.stem.startswith("test_") or path.stem.endswith("_test")
+def _parse(source: str, path: Path) -> ast.Module:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about escapes in strings: not ours to give
+            return ast.parse(source, path.name)
+    except (SyntaxError, ValueError) as error:
+        raise UsageError(f"{path}: this is not valid Python 3.{sys.version_info.minor}: {error}") from None
 
 
-def _header_text(source: str, path: Path) -> str:
+def _header_text(source: str, tree: ast.Module, path: Path) -> str:
     """Blank lines stand for those above the header, so that errors give the file's own line numbers."""
     lines = [line.strip() for line in source.split("\n")]
-    start = next((number for number, line in enumerate(lines) if re.fullmatch(r"(?i)#\s*///\s*script", line)), None)
+    starts = (number for number, line in enumerate(lines) if re.fullmatch(r"(?i)#\s*///\s*script", line))
+    start = next((number for number in starts if not _is_in_a_string(number + 1, tree)), None)
     if start is None:
         return ""
     body = [""] * (start + 1)
@@ -64,7 +74,15 @@ def _header_text(source: str, path: Path) -> str:
     raise UsageError(f"{path}, line {start + 1}: the header is never closed; end it with a line `# ///`")
 
 
+def _is_in_a_string(line: int, tree: ast.Module) -> bool:
+    around = (node for top in tree.body if top.lineno < line for node in ast.walk(top))
+    return any(isinstance(node, ast.Constant) and node.lineno < line <= (node.end_lineno or 0) for node in around)
+
+
 def _check(script: _Script, header: Header, path: Path) -> None:
+    for tool in set(script.tool) - {"gpumatrix"}:
+        if meant := did_you_mean(tool, ["gpumatrix"]):
+            raise UsageError(f"{path}, header: unknown table [tool.{tool}].{meant}")
     try:
         SpecifierSet(script.requires_python or "")
         for dependency in (*script.dependencies, *header.optional_dependencies):
@@ -73,36 +91,3 @@ def _check(script: _Script, header: Header, path: Path) -> None:
         raise UsageError(f"{path}, header: {error}") from None
     if any(not signature.message.strip("* ") for signature in header.patterns):
         raise UsageError(f"{path}, [tool.gpumatrix], signatures: an empty signature would claim every error")
-
-
-def _holds_tests(tree: ast.Module, path: Path) -> bool:
-    functions, classes = set(), set()
-    for node in _top_level(tree):
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name.startswith("test"):
-            functions.add(node.name)
-        elif isinstance(node, ast.ClassDef) and _is_test_class(node, path):
-            classes.add(node.name)
-    if is_named_as_tests(path) and (classes or functions - {"test"}):
-        return True
-    # A training script has a test(model, loader) of its own, and calls it.
-    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-    return bool(classes or functions - used)
-
-
-def _top_level(node: ast.AST) -> list[ast.AST]:
-    """Statements at module level, those under `if`, `try` and `with` among them."""
-    children = [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.stmt | ast.ExceptHandler)]
-    blocks = [
-        child for child in children if not isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
-    ]
-    return [*children, *(inner for block in blocks for inner in _top_level(block))]
-
-
-def _is_test_class(node: ast.ClassDef, path: Path) -> bool:
-    bases = [ast.unparse(base) for base in node.bases]
-    has_tests = any(getattr(member, "name", "").startswith("test") for member in node.body)
-    if any(base.endswith("TestCase") for base in bases):
-        return True
-    if is_named_as_tests(path) and any("Test" in base for base in bases):
-        return True  # it inherits its tests
-    return node.name.startswith("Test") and has_tests

@@ -1,5 +1,6 @@
 """A matrix file -> grids."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -8,7 +9,6 @@ from packaging.utils import InvalidName, canonicalize_name
 
 from gpumatrix.machine.paths import MATRICES
 from gpumatrix.model.errors import UsageError, did_you_mean
-from gpumatrix.model.names import cuda_name
 from gpumatrix.plan import toml
 from gpumatrix.plan.grid import SETTINGS, Grid
 from gpumatrix.plan.options import cut_off, grid_of, setting
@@ -17,6 +17,7 @@ from gpumatrix.plan.values import Range, Value, bounds, parse_value
 
 class _File(Struct, forbid_unknown_fields=True):
     grid: list[dict[str, Any]] = []
+    run: dict[str, Any] = {}  # read by run/standing.py
 
 
 class _Keys(Struct, rename="kebab"):
@@ -24,7 +25,7 @@ class _Keys(Struct, rename="kebab"):
 
     name: str = ""
     cases: str | tuple[str, ...] = ()
-    exclude: tuple[dict[str, Any], ...] = ()
+    exclude: dict[str, Any] | tuple[dict[str, Any], ...] = ()
     override: str | tuple[str, ...] = ()
     requirements: str | tuple[str, ...] = field(default=(), name="with")
     as_of: Any = None
@@ -73,12 +74,19 @@ def _grid(written: dict[str, Any], number: int, path: Path) -> Grid:
             raise UsageError(
                 f"{place}: unknown key {name!r}.{meant}" if meant else f"{place}, {name}: {error}"
             ) from None
-    exclude = tuple(_exclusion(_with_canonical_keys(rule, f"{place}, exclude"), place) for rule in keys.exclude)
+    exclude = tuple(
+        _exclusion(_with_canonical_keys(rule, f"{place}, exclude"), place, path.parent) for rule in _many(keys.exclude)
+    )
     try:
         added = grid_of(requirements=_many(keys.requirements), overrides=_many(keys.override), base=path.parent)
         as_of = None if keys.as_of is None else cut_off(str(keys.as_of))
     except UsageError as error:
         raise UsageError(f"{place}: {error}") from None
+    if twice := min(set(axes) & set(added.axes), default=None):
+        raise UsageError(
+            f"{place}: {twice!r} is an axis and is also pinned in `with` or `override`; "
+            f'keep the axis, and write override = "{twice}" to force its values'
+        )
     axes |= added.axes
     if stray := min(added.forced - set(axes), default=None):
         raise UsageError(f"{place}, override: {stray!r} is not an axis here.{did_you_mean(stray, axes)}")
@@ -129,15 +137,18 @@ def _value(name: str, written: Any, base: Path) -> Value:
     return parse_value(name, str(written), base, short_is_minor=True)
 
 
-def _exclusion(rule: dict[str, Any], place: str) -> dict[str, tuple[str, ...]]:
+def _exclusion(rule: dict[str, Any], place: str, base: Path) -> dict[str, tuple[str, ...]]:
     if not rule or not all(map(_many, rule.values())):
         raise UsageError(f"{place}, exclude: an exclusion must name an axis and a value")
-    return {name: tuple(_condition(name, str(one).strip()) for one in _many(value)) for name, value in rule.items()}
+    return {
+        name: tuple(_condition(name, str(one).strip(), base) for one in _many(value)) for name, value in rule.items()
+    }
 
 
-def _condition(name: str, text: str) -> str:
-    if name == "cuda" and text.lower().startswith("cu"):
-        return cuda_name(text)
+def _condition(name: str, text: str, base: Path) -> str:
+    if name in ("cuda", "python"):
+        with suppress(UsageError):  # it may be a range
+            return setting(name, text, base).value
     return text if "/" in text else text.lower()
 
 

@@ -1,6 +1,7 @@
 """What the user asked for -> the frozen plan."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 from msgspec import Struct
@@ -8,16 +9,18 @@ from msgspec.structs import replace
 
 from gpumatrix.model.errors import UsageError, did_you_mean
 from gpumatrix.model.job import Job, LeftOut, Pin, Plan
-from gpumatrix.model.names import version_order
+from gpumatrix.model.names import requirement, version_order
 from gpumatrix.model.target import Target
 from gpumatrix.model.words import DeviceChoice
 from gpumatrix.plan.builds import Devices, pinned_torch, place
-from gpumatrix.plan.combine import Combiner, listed_packages, why_left_out
-from gpumatrix.plan.grid import JOB_LIMIT, SETTINGS, Grid, Point, check_exclusions, points
+from gpumatrix.plan.combine import Combiner, is_named, listed_packages, why_left_out
+from gpumatrix.plan.grid import JOB_LIMIT, SETTINGS, Grid, Point, check_exclusions, check_size, points
 from gpumatrix.plan.matrix import KEYS, find_matrix, read_matrix
 from gpumatrix.plan.releases import Catalog
 from gpumatrix.plan.targets import corpus, distinct, find_targets
-from gpumatrix.plan.values import expand
+from gpumatrix.plan.values import check_exists, expand
+
+_NEWEST = Grid()  # for targets that the default matrix does not name
 
 
 class Request(Struct, frozen=True):
@@ -28,10 +31,10 @@ class Request(Struct, frozen=True):
 
 
 def make_plan(request: Request, catalog: Catalog, devices: Devices) -> Plan:
-    combiner = Combiner(catalog)
-    jobs: dict[Job, None] = {}
     left_out: dict[LeftOut, None] = {}
     notices = []
+    asked: list[tuple[Grid, Target, list[Point]]] = []
+    size = 0
     for written, targets in _assign(request):
         if written is None:
             left_out |= dict.fromkeys(LeftOut(target.name, "no grid of the matrix names it") for target in targets)
@@ -39,19 +42,27 @@ def make_plan(request: Request, catalog: Catalog, devices: Devices) -> Plan:
         if written.gpu and not request.grids and not (devices.gpus and devices.choice is not DeviceChoice.CPU):
             notices.append(f"The grid {written.name!r} is left out: it runs only on a GPU.")
             continue
+        if written is _NEWEST and (cases := [target.name for target in targets if target.in_corpus]):
+            notices.append(
+                f"Not in the default matrix, so run on the newest releases: {', '.join(cases)}. "
+                "`--matrix full` has the releases that show each bug."
+            )
         grid = _with_options(written, request.options)
-        its_points = _points(grid, catalog, replaced=set(request.options.axes))
-        for target in targets:
-            for point in _seen_by(target, its_points, always=set(request.options.axes)):
-                if reason := why_left_out(target, point, grid):
-                    left_out[LeftOut(target.name, reason)] = None
-                else:
-                    job = Job(target, combiner.combine(target, point, grid))
-                    jobs[place(job, pinned_torch(job), devices)] = None
-            if len(jobs) > JOB_LIMIT:
+        for target, its_points in _views(grid, targets, catalog, always=set(request.options.axes)):
+            asked.append((grid, target, its_points))
+            if (size := size + len(its_points)) > JOB_LIMIT:
                 raise UsageError(
-                    f"{grid.place}: the plan has grown past {JOB_LIMIT:,} pairs of a case and a combination"
+                    f"{grid.place}: the plan has more than {JOB_LIMIT:,} pairs of a case and a combination"
                 )
+    combiner = Combiner(catalog)
+    jobs: dict[Job, None] = {}
+    for grid, target, its_points in asked:
+        for point in its_points:
+            if reason := why_left_out(target, point, grid):
+                left_out[LeftOut(target.name, reason)] = None
+            else:
+                job = Job(target, combiner.combine(target, point, grid))
+                jobs[place(job, pinned_torch(job), devices)] = None
     in_order = sorted(jobs, key=lambda job: version_order(pinned_torch(job) or ""))  # a torch's cells stay together
     return Plan(tuple(in_order), tuple(left_out), tuple(notices))
 
@@ -79,7 +90,7 @@ def _assign(request: Request) -> Iterator[tuple[Grid | None, list[Target]]]:
         if targets := [renamed[target.path] for target in scope if target.path in renamed] + own:
             yield grid, targets
     if rest := [target for target in others if target not in own]:
-        yield None if chose_matrix else Grid(), rest
+        yield None if chose_matrix else _NEWEST, rest
 
 
 def _scope(grid: Grid, named: Sequence[Target]) -> list[Target]:
@@ -91,8 +102,10 @@ def _scope(grid: Grid, named: Sequence[Target]) -> list[Target]:
     if None not in listed:
         known = {name for names in listed for name in names or ()}
         for name in sorted(set(grid.axes) - known - set(SETTINGS)):
+            if named and not grid.cases and name in set(_known_names()):
+                continue  # it is there for a case that was not named this time
             meant = did_you_mean(name, [*known, *KEYS])
-            if meant or grid.cases or not named:  # else it may be there for a target that was not named this time
+            if meant or grid.cases or not named:
                 advice = meant or " List it in a case's `dependencies` or `optional-dependencies`."
                 raise UsageError(f"{grid.place}: no case of this grid uses the package {name!r}.{advice}")
     return scope
@@ -113,6 +126,11 @@ def _with_options(grid: Grid, options: Grid) -> Grid:
 def _points(grid: Grid, catalog: Catalog, replaced: set[str]) -> list[Point]:
     axes: dict[str, list[Pin]] = {}
     try:
+        # What is spelt out tells the least size, before the index is asked anything.
+        check_size(grid, [len(set(values)) for values in grid.axes.values()])
+        for wanted in map(requirement, filter(is_named, grid.requirements)):
+            if not wanted.url and not wanted.marker:
+                check_exists(wanted.name, catalog, _known_names())
         for name, values in grid.axes.items():
             if name in SETTINGS:
                 axes[name] = [value for value in dict.fromkeys(values) if isinstance(value, Pin)]
@@ -135,14 +153,20 @@ def _known_names() -> Iterator[str]:
         yield from listed_packages(case) or ()
 
 
-def _seen_by(target: Target, every: list[Point], always: set[str]) -> list[Point]:
-    """The distinct points once the axes that the target does not list are dropped."""
-    listed = listed_packages(target)
-    if listed is None or not every:
-        return every
-    applies = listed | always | {"python"} | ({"cuda", "built-for"} if "torch" in listed | always else set())
-    names = [name for name in every[0] if name in applies]
-    return [
-        dict(zip(names, pins, strict=True))
-        for pins in dict.fromkeys(tuple(map(one.__getitem__, names)) for one in every)
-    ]
+def _views(
+    grid: Grid, targets: Sequence[Target], catalog: Catalog, always: set[str]
+) -> Iterator[tuple[Target, list[Point]]]:
+    """Each target with the distinct points that remain once the axes that it does not list are dropped."""
+    every = _points(grid, catalog, replaced=always)
+
+    @cache
+    def only(names: tuple[str, ...]) -> list[Point]:
+        distinct_pins = dict.fromkeys(tuple(map(point.__getitem__, names)) for point in every)
+        return [dict(zip(names, pins, strict=True)) for pins in distinct_pins]
+
+    for target in targets:
+        if (listed := listed_packages(target)) is None:
+            yield target, every
+        else:
+            applies = listed | always | {"python"} | ({"cuda", "built-for"} if "torch" in listed | always else set())
+            yield target, only(tuple(name for name in grid.axes if name in applies))

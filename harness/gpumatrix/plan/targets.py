@@ -2,6 +2,7 @@
 
 import glob
 import os
+import shlex
 from collections import Counter
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
@@ -13,8 +14,8 @@ from msgspec.structs import replace
 from gpumatrix.machine.paths import CASES
 from gpumatrix.model.errors import UsageError, did_you_mean
 from gpumatrix.model.target import Target
-from gpumatrix.plan import toml
-from gpumatrix.plan.headers import is_named_as_tests, read_target
+from gpumatrix.plan.has_tests import is_named_as_tests
+from gpumatrix.plan.headers import read_target
 
 _NOT_SEARCHED = frozenset({"__pycache__", "build", "dist", "node_modules", "site-packages", "venv"})
 
@@ -66,8 +67,13 @@ def _named(word: str, base: Path) -> list[Target]:
         if any(fnmatchcase(spelling, pattern) for spelling in (name, f"{file.parent.name}/{name}", file.parent.name))
     ]
     files = [base / found for found in sorted(glob.glob(word, root_dir=base, recursive=True)) if found.endswith(".py")]
-    if found := [_file(file, file.name) for file in files if file.name not in ("conftest.py", "__init__.py")] or cases:
+    if cases and not (files and word.endswith(".py")):  # "*" means the corpus, not whatever lies in this folder
+        return cases
+    if found := [_file(file, file.name) for file in files if file.name not in ("conftest.py", "__init__.py")]:
         return found
+    if "::" in word:
+        file, *_, test = word.split("::")
+        raise UsageError(f"a target is a whole file; to choose a test, write: {file} -- -k {shlex.quote(test)}")
     known = [
         *_case_files(),
         *(f"{file.parent.name}/*" for file in _case_files().values()),
@@ -77,6 +83,9 @@ def _named(word: str, base: Path) -> list[Target]:
 
 
 def _file(path: Path, name: str) -> Target:
+    if path.suffix not in (".py", ""):  # a notebook is valid Python that does nothing, and would pass
+        advice = {".toml": "; give a matrix with --matrix", ".ipynb": "; export the notebook as a script"}
+        raise UsageError(f"{path}: a target is a .py file{advice.get(path.suffix, '')}")
     if _case_files().get(path.stem) == path.resolve():
         return _case(path.stem)
     return read_target(path, name, in_corpus=False)
@@ -85,7 +94,7 @@ def _file(path: Path, name: str) -> Target:
 def _folder(root: Path) -> list[Target]:
     files = []
     for folder, inner, names in os.walk(root):
-        inner[:] = sorted(name for name in inner if not name.startswith(".") and name not in _NOT_SEARCHED)
+        inner[:] = sorted(name for name in inner if _is_searched(Path(folder, name)))
         paths = (Path(folder, name) for name in sorted(names) if name.endswith(".py"))
         files += [path for path in paths if is_named_as_tests(path) or _has_case_header(path)]
     targets = [_file(path, str(path.relative_to(root))) for path in files]
@@ -95,5 +104,12 @@ def _folder(root: Path) -> list[Target]:
     return [replace(target, is_script=False) if target.header is None else target for target in targets]
 
 
+def _is_searched(folder: Path) -> bool:
+    is_environment = any(os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))
+    return not (folder.name.startswith(".") or folder.name in _NOT_SEARCHED or is_environment)
+
+
 def _has_case_header(path: Path) -> bool:
-    return path.is_file() and b"[tool.gpumatrix]" in path.read_bytes() and "/// script" in toml.read_text(path)
+    if not (path.is_file() and b"tool.gpumatrix" in path.read_bytes()):
+        return False
+    return read_target(path, path.name, in_corpus=False).header is not None

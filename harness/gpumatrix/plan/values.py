@@ -76,6 +76,11 @@ def expand(name: str, values: Iterable[Value], catalog: Catalog, known_names: It
     return list(pins.values())
 
 
+def check_exists(name: str, catalog: Catalog, known_names: Iterable[str]) -> None:
+    with suppress(CannotRun):
+        _known(name, catalog.listing(name, lambda cached: cached.releases), known_names)
+
+
 def _dated(pin: Pin, catalog: Catalog, known_names: Iterable[str]) -> Pin:
     public = pin.value.partition("+")[0]  # torch's 2.4.1+cu118 came out with 2.4.1
     with suppress(CannotRun):  # the lock meets the same trouble, and each cell is then recorded as aborted

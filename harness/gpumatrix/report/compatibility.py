@@ -40,7 +40,7 @@ def compatibility(cells: Sequence[Cell]) -> dict[str, pd.DataFrame]:
     """One table for each device, with the columns ROW, COLUMNS (of entries) and "remark"."""
     keys = ["device", *ROW]
     facts = pd.DataFrame(
-        {(*_row(cell), *fact) for cell in cells if not cell.workaround for fact in _facts(cell)},
+        {(*row_of(cell), *fact) for cell in cells if not cell.workaround for fact in _facts(cell)},
         columns=[*keys, "column", "state", "about", "stand_in"],
     )
     if facts.empty:
@@ -78,7 +78,7 @@ def shown_versions(table: pd.DataFrame) -> list[str]:
     return list(VERSIONS) if (table[list(VERSIONS)] != NONE).any(axis=None) else []
 
 
-def _row(cell: Cell) -> tuple[str, ...]:
+def row_of(cell: Cell) -> tuple[str, ...]:
     torch, flash_attn, transformers = (cell.combination.get(name) or cell.packages.get(name, NONE) for name in STACK)
     others = [f"{name} {value}" for name, value in cell.combination.items() if name not in (*STACK, "cuda")]
     forced = [f"forced {name}" for name in cell.forced]
@@ -86,18 +86,18 @@ def _row(cell: Cell) -> tuple[str, ...]:
 
 
 def _facts(cell: Cell) -> list[tuple[str, str, str, bool]]:
-    own = _column(cell.checks)
+    own = column_of(cell.checks)
     if cell.verdict is Verdict.PASS:
         return [(own, "pass", "", bool(cell.stand_ins))]
     unanswered = (own, "unanswered", "", False)  # what it was meant to check, if it failed in another way
     if cell.verdict in FAILING:
-        return [(_column(cell.category), "fail", cell.target, bool(cell.stand_ins)), unanswered]
+        return [(column_of(cell.category), "fail", cell.target, bool(cell.stand_ins)), unanswered]
     if cell.verdict is Verdict.UNINSTALLABLE:
         return [unanswered, ("remark", "", f"uninstallable: {cell.error}", False)]
     return [unanswered]
 
 
-def _column(category: Category | None) -> str:
+def column_of(category: Category | None) -> str:
     return category.value if category and category.value in COLUMNS else "other"
 
 

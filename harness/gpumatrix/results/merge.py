@@ -2,49 +2,49 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
-from datetime import datetime
+from datetime import date, datetime
 
 from gpumatrix.model.cell import Cell
 from gpumatrix.model.names import version_order
 from gpumatrix.model.words import NO_EVIDENCE
+from gpumatrix.results.store import encode
 
 
 def merge(records: Iterable[Cell]) -> list[Cell]:
     places: dict[Hashable, list[Cell]] = defaultdict(list)
     for record in records:
-        places[record.target, record.device, record.environment or (_asked(record), record.as_of)].append(record)
+        where = record.environment or (_asked(record), record.forced, record.as_of)
+        places[record.target, record.device, where].append(record)
     cells = [cell for place in places.values() for cell in _newest(place)]
     # What never got as far as a lock has no environment to match on, so it gives way by what was asked for.
-    resolved: dict[Hashable, datetime] = {}
+    unlocked = {cell.target for cell in cells if not cell.environment}
+    answers: dict[Hashable, set[tuple[datetime, date]]] = defaultdict(set)
     for cell in cells:
-        if cell.environment and cell.verdict not in NO_EVIDENCE:
-            resolved[_question(cell)] = max(cell.time, resolved.get(_question(cell), cell.time))
-    return in_order(cell for cell in cells if cell.environment or not _gives_way(cell, resolved.get(_question(cell))))
+        if cell.target in unlocked and cell.environment and cell.verdict not in NO_EVIDENCE:
+            answers[_question(cell)].add((cell.time, cell.as_of))
+    return in_order(cell for cell in cells if cell.environment or not _gives_way(cell, answers[_question(cell)]))
 
 
 def in_order(cells: Iterable[Cell]) -> list[Cell]:
-    axes: dict[Hashable, object] = {}
+    listed = [(_asked(cell), cell) for cell in cells]
+    combinations = sorted({asked for asked, _ in listed}, key=lambda one: [(n, version_order(v)) for n, v in one])
+    ranks = {asked: rank for rank, asked in enumerate(combinations)}
 
-    def position(cell: Cell) -> tuple[object, ...]:
-        asked = _asked(cell)
-        if asked not in axes:
-            axes[asked] = [(name, version_order(value)) for name, value in asked]
-        return (
-            cell.target,
-            axes[asked],
-            cell.as_of,
-            cell.environment or "",
-            cell.device,
-            cell.test or "",
-            cell.stand_ins,
-        )
+    def position(pair: tuple[tuple[tuple[str, str], ...], Cell]) -> tuple[object, ...]:
+        asked, cell = pair
+        where = cell.as_of, cell.forced, cell.environment or "", cell.device
+        return cell.target, ranks[asked], *where, cell.test or "", cell.stand_ins
 
-    return sorted(cells, key=position)
+    return [cell for _, cell in sorted(listed, key=position)]
 
 
 def _newest(place: list[Cell]) -> Iterator[Cell]:
     """Of one target in one environment on one device."""
-    place.sort(key=lambda record: (record.time, record.verdict, record.error or ""))
+    if len(place) == 1:
+        yield from place
+        return
+    has_ties = len({record.time for record in place}) < len(place)
+    place.sort(key=lambda record: (record.time, has_ties and encode(record)))
     evidence = {(one.test, one.stand_ins): one for one in place if one.verdict not in NO_EVIDENCE}
     current = _current_tests(place)
     kept = [cell for cell in evidence.values() if current is None or cell.test in current[0] or cell.time > current[1]]
@@ -59,9 +59,9 @@ def _newest(place: list[Cell]) -> Iterator[Cell]:
 def _current_tests(place: list[Cell]) -> tuple[set[str | None], datetime] | None:
     """The tests that the target had when it last ran whole, and when that was. Others were renamed or removed."""
     newest = next((one for one in reversed(place) if one.verdict not in NO_EVIDENCE), None)
-    if newest is None:
-        return None
-    tests = {one.test for one in place if one.collection == newest.collection}
+    if newest is None or (newest.test and not newest.collection):
+        return None  # a test whose process died before collection says nothing of the others
+    tests = {one.test for one in place if one.collection == newest.collection} if newest.test else {None}
     return (tests, newest.time) if len(tests) >= newest.collected else None
 
 
@@ -70,8 +70,11 @@ def _asked(cell: Cell) -> tuple[tuple[str, str], ...]:
 
 
 def _question(cell: Cell) -> Hashable:
-    return cell.target, cell.device, _asked(cell)
+    return cell.target, cell.device, _asked(cell), cell.forced
 
 
-def _gives_way(cell: Cell, answered_at: datetime | None) -> bool:
-    return answered_at is not None and (cell.verdict in NO_EVIDENCE or cell.time < answered_at)
+def _gives_way(cell: Cell, answers: set[tuple[datetime, date]]) -> bool:
+    if cell.verdict in NO_EVIDENCE:
+        return bool(answers)
+    was_as_of_now = cell.as_of == cell.time.date()
+    return any(time > cell.time and (was_as_of_now or as_of == cell.as_of) for time, as_of in answers)

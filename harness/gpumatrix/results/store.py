@@ -29,14 +29,22 @@ class Store:
         except OSError as error:
             raise UsageError(f"cannot keep results in {folder}: {error.strerror}") from None
         self.folder = folder
-        self._path = folder / f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(4)}.jsonl"
+        self._path = self._new_file()
         self._writing = threading.Lock()
 
     def append(self, cell: Cell) -> None:
-        with self._writing, self._path.open("ab") as file:
-            file.write(encode(cell))
-            file.flush()
-            os.fsync(file.fileno())
+        with self._writing:
+            try:
+                with self._path.open("ab") as file:
+                    file.write(encode(cell))
+                    file.flush()
+                    os.fsync(file.fileno())
+            except OSError:
+                self._path = self._new_file()  # a torn line is harmless only as the last of its file
+                raise
+
+    def _new_file(self) -> Path:
+        return self.folder / f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(4)}.jsonl"
 
 
 def encode(cell: Cell) -> bytes:
@@ -59,21 +67,29 @@ def _read_file(path: Path) -> Iterator[Cell]:
             try:
                 cell = _DECODER.decode(line)
             except (msgspec.DecodeError, UnicodeError) as error:
-                if not line.strip() or not line.endswith(b"\n"):
+                stated = _stated_format(line)
+                if stated is None and not (line.strip() and line.endswith(b"\n")):
                     continue  # a last line that is still being written, or whose run was killed
-                raise UsageError(f"{path}, line {number}: {_what_is_wrong(line, error)}") from None
-            if cell.format > FORMAT:
-                raise UsageError(f"{path}, line {number}: {_too_new(cell.format)}")
+                _check_format(stated or FORMAT, path, number)
+                raise UsageError(
+                    f"{path}, line {number}: not a gpumatrix record ({error}); mend or remove the line"
+                ) from None
+            _check_format(cell.format, path, number)
+            if cell.time.tzinfo is None:
+                raise UsageError(f"{path}, line {number}: `time` needs a time zone, as in 2026-01-31T12:00:00Z")
             yield cell
 
 
-def _what_is_wrong(line: bytes, error: Exception) -> str:
+def _stated_format(line: bytes) -> int | None:
     try:
-        stated = msgspec.json.decode(line, type=_Versioned).format
+        return msgspec.json.decode(line, type=_Versioned).format
     except (msgspec.DecodeError, UnicodeError):
-        stated = FORMAT
-    return _too_new(stated) if stated > FORMAT else f"not a gpumatrix record ({error}); mend or remove the line"
+        return None
 
 
-def _too_new(stated: int) -> str:
-    return f"results format {stated} is newer than this gpumatrix reads ({FORMAT}); upgrade gpumatrix"
+def _check_format(stated: int, path: Path, number: int) -> None:
+    if stated > FORMAT:
+        raise UsageError(
+            f"{path}, line {number}: results format {stated} is newer than this gpumatrix reads ({FORMAT}); "
+            "upgrade gpumatrix"
+        )
