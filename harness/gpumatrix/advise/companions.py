@@ -78,6 +78,20 @@ def install(pins: Versions, versions: Versions) -> Install:
     return Install(" && ".join(commands), companions, tuple(notes))
 
 
+def refit(package: str, versions: Versions) -> str | None:
+    """The command for the build of an extension that its makers declare for the installed torch."""
+    torch = versions.get("torch", "")
+    if not is_final(torch):
+        return None
+    if package == flash_attn.NAME:
+        release = flash_attn_for(versions)
+        return release and flash_attn_command(release, versions)
+    release = release_for(package, torch) if package in declared_torch() else None
+    cuda = versions.get("cuda")
+    index = f" --index-url {_TORCH_INDEX}/{cuda_tag(cuda)}" if cuda and cuda != _default_cuda(torch) else ""
+    return release and f"pip install --force-reinstall --no-deps {package}=={release}{index}"
+
+
 def flash_attn_for(versions: Versions) -> str | None:
     """The installed release if it has a wheel for this torch, or else the nearest that has."""
     current = versions.get(flash_attn.NAME, "")

@@ -18,7 +18,8 @@ class Standing(StrEnum):
     INFERRED = "inferred"  # inside an affected range
     POSSIBLE = "possible"  # between a range and the nearest pass, or some of the versions are not known
     UNKNOWN = "unknown"  # no versions, or the bug was never seen
-    OUTSIDE = "outside"  # beyond a release that passes, or outside the case's own bounds
+    UNCOVERED = "uncovered"  # outside the bounds within which the case can run at all
+    OUTSIDE = "outside"  # beyond a release that passes
 
 
 def standing(history: History, case: Target, versions: Versions) -> Standing:
@@ -27,10 +28,9 @@ def standing(history: History, case: Target, versions: Versions) -> Standing:
         return Standing.UNKNOWN
     if any(agrees(trial, history, versions) for trial in having(history.trials, Finding.AFFECTED)):
         return Standing.MEASURED
-    if not _in_bounds(case, versions):
-        return Standing.OUTSIDE
+    is_covered = in_bounds(case, versions)
     if any(one.holds(versions) for one in history.ranges):
-        return Standing.INFERRED
+        return Standing.INFERRED if is_covered else Standing.UNCOVERED
     clear = having(history.trials, Finding.CLEAR)
     if any(all(is_same(trial, name, versions) for name in history.packages) for trial in clear):
         return Standing.OUTSIDE
@@ -38,7 +38,9 @@ def standing(history: History, case: Target, versions: Versions) -> Standing:
         all(_may_hold(span, versions[span.package]) for span in one.spans if span.package in versions)
         for one in history.ranges
     )
-    return Standing.POSSIBLE if near else Standing.OUTSIDE
+    if not near:
+        return Standing.OUTSIDE
+    return Standing.POSSIBLE if is_covered else Standing.UNCOVERED
 
 
 def agrees(trial: Trial, history: History, versions: Versions) -> bool:
@@ -57,6 +59,6 @@ def _may_hold(span: Span, value: str) -> bool:
     )
 
 
-def _in_bounds(case: Target, versions: Versions) -> bool:
+def in_bounds(case: Target, versions: Versions) -> bool:
     needs = map(requirement, case.dependencies)
     return all(within(versions[one.name], one.specifier) for one in needs if version(versions.get(one.name, "")))

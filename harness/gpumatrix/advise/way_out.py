@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from gpumatrix.advise.companions import conflicts
-from gpumatrix.advise.standing import Versions
-from gpumatrix.model.cell import Cell
+from gpumatrix.advise.standing import Versions, is_same
 from gpumatrix.model.names import version, version_order
-from gpumatrix.model.words import Kind, Verdict
+from gpumatrix.model.words import Verdict
 from gpumatrix.results.ranges import History
 from gpumatrix.results.releases import is_final
 from gpumatrix.results.trials import ABSENT, SETTINGS, Finding, Trial, having
@@ -25,7 +24,7 @@ class Evidence(Struct, frozen=True):
     history: History
     fixed_in: str | None
     failures: Sequence[Trial]  # on every device: a pass here does not outweigh a failure there
-    cells: Sequence[Cell]
+    healthy: Sequence[Versions]  # combinations that passed their health checks
 
 
 def best_move(evidence: Evidence, versions: Versions) -> Move | None:
@@ -73,41 +72,67 @@ def _is_comparable(success: Trial, failure: Trial) -> bool:
 
 
 def _deciding_pins(evidence: Evidence, success: Trial, start: Versions, versions: Versions) -> dict[str, str]:
-    names = evidence.history.packages
-    pins = {name: success.versions[name] for name in names if success.versions[name] != start[name]}
+    names, target, fix = evidence.history.packages, success.versions, evidence.fixed_in
+    if (
+        fix
+        and _is_older(start[fix], target[fix])
+        and all(_is_older(one.versions[fix], target[fix]) for one in evidence.failures)
+    ):
+        return {fix: target[fix]}  # the bug never came back, whatever was beside it
+    pins = {name: target[name] for name in names if not is_same(success, name, start)}
+    for name in reversed(names):
+        if (
+            name in pins
+            and name in versions
+            and len(pins) > 1
+            and _is_between_passes(evidence.history, success, name, start[name])
+        ):
+            del pins[name]
     # A version that we were not told must be pinned, unless the bug never showed beside those that are settled.
     settled = [name for name in names if name in pins or name in versions]
-    if pins and any(all(one.versions[name] == success.versions[name] for name in settled) for one in evidence.failures):
-        return {name: success.versions[name] for name in names if name in pins or name not in versions}
+    if pins and any(all(one.versions[name] == target[name] for name in settled) for one in evidence.failures):
+        return {name: target[name] for name in names if name in pins or name not in versions}
     return pins
+
+
+def _is_between_passes(history: History, success: Trial, package: str, value: str) -> bool:
+    """Whether the releases run on either side of `value` passed, with the other deciding packages as in `success`."""
+    others = [name for name in history.packages if name != package]
+    line = [one for one in history.trials if all(is_same(one, name, success.versions) for name in others)]
+    line.sort(key=lambda one: version_order(one.versions[package]))
+    below = [one for one in line if _at_least({package: value}, package, one.versions[package])][-1:]
+    above = [one for one in line if _at_least(one.versions, package, value)][:1]
+    return len(having(below + above, Finding.CLEAR)) == 2
 
 
 def _needed_beside(
     evidence: Evidence, success: Trial, pins: dict[str, str], start: Versions, versions: Versions
 ) -> dict[str, str]:
     """A newer release often needs newer neighbours, and does not always say so."""
+    trials = evidence.history.trials
     upgraded = {name: value for name, value in pins.items() if _is_older(start[name], value)}
-    working = [trial.versions for trial in having(evidence.history.trials, Finding.CLEAR)]
-    working += [
-        cell.combination for cell in evidence.cells if cell.kind is Kind.HEALTH and cell.verdict is Verdict.PASS
-    ]
-    broken = [trial.versions for trial in having(evidence.history.trials, Finding.NEITHER) if _failed(trial)]
-    needed = {}
-    for name, value in success.versions.items():
-        if name in pins or name in SETTINGS or not is_final(value) or not version(start[name]):
-            continue
-        is_untried = (
-            name in versions
-            and _is_older(start[name], value)
-            and not all(
-                any(_at_least(one, moved, to) and _at_least(start, name, one.get(name, ABSENT)) for one in working)
-                for moved, to in upgraded.items()
-            )
+    working = [*(trial.versions for trial in having(trials, Finding.CLEAR)), *evidence.healthy]
+    broken = [one.versions for one in trials if _failed(one) and one.versions.items() >= pins.items()]
+
+    def is_known_to_work(name: str) -> bool:
+        return all(
+            any(_at_least(one, moved, to) and _at_least(start, name, one.get(name, ABSENT)) for one in working)
+            for moved, to in upgraded.items()
         )
-        was_broken = start[name] != value and any(one.items() >= {**pins, name: start[name]}.items() for one in broken)
-        if is_untried or was_broken:
-            needed[name] = value
-    return needed
+
+    def broke_on_the_way(name: str, value: str) -> bool:
+        low, high = sorted((value, start[name]), key=version_order)
+        return any(
+            one[name] != value and _at_least(one, name, low) and not _is_older(high, one[name]) for one in broken
+        )
+
+    return {
+        name: value
+        for name, value in success.versions.items()
+        if name not in (*pins, *SETTINGS) and is_final(value) and version(start[name])
+        if broke_on_the_way(name, value)
+        or (name in versions and _is_older(start[name], value) and not is_known_to_work(name))
+    }
 
 
 def _failed(trial: Trial) -> bool:

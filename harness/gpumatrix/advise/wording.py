@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from gpumatrix.model.words import CPU
 from gpumatrix.results.ranges import History, Latest, Range, Span
 
+DECLARED = "the build that its makers declare for this torch; not measured"
 UNSURE = "?"
 UNSURE_MEANS = f"{UNSURE} marks a bound next to releases that were not run"
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from itertools import product
-from pathlib import Path
 
 from gpumatrix.model.target import Header, Target
 from gpumatrix.model.words import Kind
-from gpumatrix.results.trials import SETTINGS, Finding, Trial, having, own_packages
+from gpumatrix.results.trials import SETTINGS, Finding, Trial, having, library, own_packages
 
 
 def deciding_packages(found: Sequence[Trial], case: Target) -> list[str]:
@@ -16,7 +15,7 @@ def deciding_packages(found: Sequence[Trial], case: Target) -> list[str]:
     blamed = {name for bad, good in pairs if (name := _sole_change(bad, good, header.fixed_in))}
     axes = {name for trial in found for name in trial.axes}
     # The case's library, then its packages from the top of the stack down.
-    liked = [Path(case.path).parent.name, *reversed(own_packages(case)), *sorted(axes)]
+    liked = [library(case), *reversed(own_packages(case)), *sorted(axes)]
     liked = [name for name in dict.fromkeys(liked) if name in found[0].versions]
     packages = [name for name in liked if name not in SETTINGS]
     first = header.fixed_in or next(

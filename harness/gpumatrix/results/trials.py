@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -43,6 +44,10 @@ def public(text: str) -> str:
     """2.4.1+cu121 is release 2.4.1."""
     parsed = version(text)
     return parsed.public if parsed else text
+
+
+def library(case: Target) -> str:
+    return Path(case.path).parent.name
 
 
 def own_packages(case: Target) -> list[str]:
