@@ -24,6 +24,11 @@ def corpus() -> list[Target]:
     return [_case(name) for name in _case_files()]
 
 
+def summary_of(name: str) -> str:
+    """Empty for what is not a case of the corpus."""
+    return _case(name).summary if name in _case_files() else ""
+
+
 def find_targets(words: Iterable[str], base: Path) -> list[Target]:
     """Paths count from `base`."""
     return distinct(target for word in words for target in _named(word, base))

@@ -2,106 +2,128 @@
 
 from collections.abc import Iterator, Sequence
 from textwrap import wrap
+from typing import Any
 
-import pandas as pd
 from rich.console import Console
-from rich.text import Text
+from rich.segment import Segment, Segments
+from rich.style import Style
 
+from gpumatrix.judge.cleaning import printable
 from gpumatrix.model.cell import Cell
 from gpumatrix.report import compatibility as compatible
 from gpumatrix.report.case_grid import CaseGrid, case_grids
 from gpumatrix.report.compatibility import COLUMNS
-from gpumatrix.report.wording import brief, style_of, tally
+from gpumatrix.report.wording import meanings, style_of, tally
 
 GAP = 2
+TESTS_NAMED = 3
+
+Line = list[tuple[str, str]]  # pieces of text, each with its style
 
 
 def print_results(cells: Sequence[Cell], console: Console) -> None:
-    console.print(Text("\n").join(_lines(cells, console.width)), soft_wrap=True)
+    lines = _lines(cells, console.width)
+    pieces = (piece for line in lines for piece in (*line, ("\n", "")))
+    if console.color_system is None:
+        pieces = (("".join(text for text, _ in line) + "\n", "") for line in lines)
+    segments = (Segment(printable(text), Style.parse(style) if style else None) for text, style in pieces)
+    console.print(Segments(segments), crop=False)
 
 
-def _columns(header: Sequence[str], rows: Sequence[Sequence[str]], indent: int = 0) -> list[Text]:
-    widths = _widths(header, rows)
-    lines = [Text(" " * indent).append(_pad(header, widths).plain, style="bold")]
-    return lines + [Text(" " * indent) + _pad(row, widths) for row in rows]
-
-
-def _lines(cells: Sequence[Cell], width: int) -> Iterator[Text]:
+def _lines(cells: Sequence[Cell], width: int) -> Iterator[Line]:
     for grid in case_grids(cells):
         yield from _case(grid, width)
-        yield Text()
-    yield from _wrapped(tally(cells), width)
+        yield []
+    yield from _wrapped(tally(cells), width, style="bold")
+    for line in meanings(cells):
+        yield from _wrapped(line, width, indent=2, style="dim")
     tables = compatible.compatibility(cells)
     for device, table in tables.items():
-        yield Text()
+        yield []
         yield from _wrapped(f"Compatibility table, {compatible.title(device)}", width, style="bold")
-        yield from _compatibility(table, width)
-    for line in compatible.legend(tables) if tables else ():
-        yield from _wrapped(line, width, style="dim")
+        yield from _compatibility(compatible.sections(table), compatible.shown_columns(table), width)
+    if tables:
+        yield []
+        for line in compatible.legend(tables):
+            yield from _wrapped(line, width, style="dim")
 
 
-def _case(case: CaseGrid, width: int) -> Iterator[Text]:
-    yield Text(case.target, style="bold underline")
-    yield from _wrapped(case.shared, width, indent=2, style="dim")
-    for label, tests in case.tests.items():
-        more = f" and {len(tests) - 3} more" if len(tests) > 3 else ""
-        yield from _wrapped(f"{label}: {', '.join(tests[:3])}{more}", width, indent=2)
-    flat = case.grid.reset_index()
-    versions, waiting = list(flat.columns[: case.grid.index.nlevels]), list(case.grid.columns)
-    while waiting:  # columns that do not fit go into a further grid
-        count = next((n for n in range(len(waiting), 1, -1) if _fits(flat[versions + waiting[:n]], width - 2)), 1)
-        part = flat[versions + waiting[:count]]
-        yield from _columns(list(part.columns), part.to_numpy().tolist(), indent=2)
-        del waiting[:count]
-    for note in case.notes:
-        yield from _wrapped(note, width, indent=2)
+def _case(case: CaseGrid, width: int) -> Iterator[Line]:
+    yield [(case.target, "bold underline")]
+    yield from _wrapped(case.summary, width, indent=2, hang=0)
     if case.report:
-        yield Text(f"  {case.report}", style="cyan")
+        yield [(f"  {case.report}", "cyan")]
+    yield from _wrapped(case.shared, width, indent=2, style="dim")
+    yield []
+    columns = [[str(name), *values] for name, values in zip(case.grid, case.grid.to_numpy().T.tolist(), strict=True)]
+    versions, waiting = columns[: case.versions], columns[case.versions :]
+    while waiting:  # columns that do not fit go into a further grid
+        count = 1
+        while count < len(waiting) and _fits(versions + waiting[: count + 1], width - 2):
+            count += 1
+        yield from _aligned(versions + waiting[:count], indent=2)
+        del waiting[:count]
+        if waiting or case.tests or case.errors or case.notes:
+            yield []
+    for label, tests in case.tests.items():
+        more = f" and {len(tests) - TESTS_NAMED} more" if len(tests) > TESTS_NAMED else ""
+        yield from _wrapped(f"{label}: {', '.join(tests[:TESTS_NAMED])}{more}", width, indent=2)
+    for note in (*(f"{mark} {error}".lstrip() for mark, error in case.errors), *case.notes):
+        yield from _wrapped(note, width, indent=2)
 
 
-def _compatibility(table: pd.DataFrame, width: int) -> Iterator[Text]:
-    versions = compatible.shown_versions(table)
-    others = ["others"] if table["others"].any() else []
-    whole = table[[*versions, *others, "as of", *COLUMNS]].map(str)
-    if _fits(whole, width):
-        lines = _columns(list(whole.columns), whole.to_numpy().tolist())
-        yield lines[0]
-        for line, remark in zip(lines[1:], table["remark"], strict=True):
+def _compatibility(sections: dict[str, list[dict[str, Any]]], versions: list[str], width: int) -> Iterator[Line]:
+    """What does not fit into a row goes below it: first the failing cases, then the other packages, then the date."""
+    rows = [row for section in sections.values() for row in section]
+    layouts = [(versions, True), (versions, False)]
+    for moved in (["others"], ["others", "as of"]):
+        layouts.append(([name for name in versions if name not in moved] or versions, False))
+    for shown, names_cases in layouts:
+        columns = [[name, *(row[name] for row in rows)] for name in shown]
+        columns += [[name, *(str(row[name]) if names_cases else row[name].word for row in rows)] for name in COLUMNS]
+        if _fits(columns, width):
+            break
+    lines = _aligned(columns)
+    header = next(lines)
+    for section in sections.values():
+        yield from ([], header)
+        for row, line in zip(section, lines, strict=False):
             yield line
-            yield from _wrapped(brief(remark), width, indent=2)
+            about = [f"with {row['others']}"] if row["others"] and "others" not in shown else []
+            about += [f"as of {row['as of']}"] if "as of" not in shown else []
+            yield from _below(", ".join(about), {} if names_cases else row, width)
+            yield from _wrapped(row["remark"], width, indent=2, style="yellow")
+
+
+def _below(about: str, row: dict[str, Any], width: int) -> Iterator[Line]:
+    failing = [name for name in COLUMNS if name in row and row[name].failing]
+    failures = [f"{f'{name} ' * (len(failing) > 1)}fails: {', '.join(row[name].named)}" for name in failing]
+    if about and len(failures) == 1 and len(f"  {about}; {failures[0]}") <= width:
+        yield [(f"  {about}; ", "dim"), (failures[0], "red")]
         return
-    # Too narrow for one line a row: the other packages and the failing cases go below it.
-    first = versions or ["as of"]
-    rows = table.to_dict("records")
-    lines = _columns(
-        [*first, *COLUMNS], [[*(row[name] for name in first), *(row[name].word for name in COLUMNS)] for row in rows]
-    )
-    yield lines[0]
-    for line, row in zip(lines[1:], rows, strict=True):
-        yield line
-        about = [row["others"] and f"with {row['others']}", f"as of {row['as of']}" if versions else ""]
-        yield from _wrapped(", ".join(filter(None, about)), width, indent=2, style="dim")
-        for name in COLUMNS:
-            if row[name].failing:
-                yield from _wrapped(f"{name} fails: {', '.join(row[name].failing)}", width, indent=2, style="red")
-        yield from _wrapped(brief(row["remark"]), width, indent=2)
+    yield from _wrapped(about, width, indent=2, style="dim")
+    for failure in failures:
+        yield from _wrapped(failure, width, indent=2, style="red")
 
 
-def _fits(frame: pd.DataFrame, width: int) -> bool:
-    return sum(_widths(list(frame.columns), frame.to_numpy().tolist())) - GAP <= width
+def _fits(columns: list[list[str]], width: int) -> bool:
+    return sum(_widths(columns)) - GAP <= width
 
 
-def _widths(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[int]:
-    return [max(map(len, column)) + GAP for column in zip(header, *rows, strict=True)]
+def _widths(columns: list[list[str]]) -> list[int]:
+    return [max(map(len, column)) + GAP for column in columns]
 
 
-def _pad(row: Sequence[str], widths: Sequence[int]) -> Text:
-    line = Text.assemble(*((value.ljust(width), style_of(value)) for value, width in zip(row, widths, strict=True)))
-    line.rstrip()
-    return line
+def _aligned(columns: list[list[str]], indent: int = 0) -> Iterator[Line]:
+    """Each column starts with its heading."""
+    widths = [*_widths(columns[:-1]), 0]
+    for number, row in enumerate(zip(*columns, strict=True)):
+        padded = zip(row, widths, strict=True)
+        yield [(" " * indent, ""), *((text.ljust(size), style_of(text) if number else "bold") for text, size in padded)]
 
 
-def _wrapped(text: str, width: int, indent: int = 0, style: str = "") -> Iterator[Text]:
-    first, later = " " * indent, " " * (indent + 2)
-    for line in wrap(text, max(width, 40), initial_indent=first, subsequent_indent=later, break_on_hyphens=False):
-        yield Text(line, style=style)
+def _wrapped(text: str, width: int, indent: int = 0, style: str = "", hang: int = 2) -> Iterator[Line]:
+    first, later = " " * indent, " " * (indent + hang)
+    if text:
+        for line in wrap(text, max(width, 40), initial_indent=first, subsequent_indent=later, break_on_hyphens=False):
+            yield [(line, style)]

@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 
 from gpumatrix.model.cell import Cell
-from gpumatrix.model.words import UNEXPECTED, Verdict
+from gpumatrix.model.words import CPU, UNEXPECTED, Verdict
 
 NONE = "-"
 STAND_IN = "*"
@@ -16,8 +17,20 @@ _STYLES = {
     **dict.fromkeys(("partial", "aborted", "uninstallable"), "yellow"),
     **dict.fromkeys(("skipped", "not"), "dim"),
 }
+_MEANINGS = {
+    Verdict.REPRODUCED: "it failed with the known error of its report",
+    Verdict.FAILED: "it failed with an error that it does not list as known",
+    Verdict.UNIMPORTABLE: "a package of the combination could not be imported",
+    Verdict.CRASHED: "its process died",
+    Verdict.TIMED_OUT: "it ran past its time limit",
+    Verdict.FLAKY: "two tries disagreed",
+    Verdict.UNINSTALLABLE: "these versions cannot be installed together",
+    Verdict.SKIPPED: "it could not run on this machine, or skipped itself; no evidence",
+    Verdict.ABORTED: "trouble with the machine, the network or the setup; no evidence",
+}
 
 
+@cache
 def style_of(verdict: str) -> str:
     return _STYLES.get(verdict.split(" ")[0].rstrip("*:"), "")
 
@@ -27,12 +40,24 @@ def counted(count: int, noun: str) -> str:
 
 
 def tally(cells: Sequence[Cell]) -> str:
-    counts = Counter(cell.verdict for cell in cells)
     reused = sum(cell.reused for cell in cells)
-    parts = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in Verdict if counts[verdict])
-    return (
-        f"{counted(len(cells), 'cell')}{f' ({reused:,} reused)' if reused else ''}: {parts}" if cells else "No cells."
-    )
+    total = f"{counted(len(cells), 'cell')}{f' ({reused:,} reused)' if reused else ''}"
+    return f"{total}: {verdict_counts(cells)}" if cells else "No cells."
+
+
+def verdict_counts(cells: Sequence[Cell]) -> str:
+    counts = Counter(cell.verdict for cell in cells)
+    return ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in Verdict if counts[verdict])
+
+
+def meanings(cells: Sequence[Cell]) -> list[str]:
+    """Of the verdicts that occur."""
+    seen = {cell.verdict for cell in cells}
+    return [f"{verdict}: {meaning}." for verdict, meaning in _MEANINGS.items() if verdict in seen]
+
+
+def on_device(device: str) -> str:
+    return "on the CPU" if device == CPU else f"on {device}"
 
 
 def brief(error: str) -> str:

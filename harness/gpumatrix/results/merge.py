@@ -61,7 +61,7 @@ def _current_tests(place: list[Cell]) -> tuple[set[str | None], datetime] | None
     newest = next((one for one in reversed(place) if one.verdict not in NO_EVIDENCE), None)
     if newest is None or (newest.test and not newest.collection):
         return None  # a test whose process died before collection says nothing of the others
-    tests = {one.test for one in place if one.collection == newest.collection} if newest.test else {None}
+    tests = {one.test for one in (place if newest.test else [newest]) if one.collection == newest.collection}
     return (tests, newest.time) if len(tests) >= newest.collected else None
 
 

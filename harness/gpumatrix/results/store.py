@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from gpumatrix.machine.paths import LOCAL_RESULTS
 from gpumatrix.model.cell import FORMAT, Cell
@@ -53,11 +54,15 @@ def encode(cell: Cell) -> bytes:
 
 def read_cells(folders: Iterable[Path]) -> Iterator[Cell]:
     """Every record as it was stored; `merge` makes one of each cell."""
+    versions: dict[str | None, dict[str, str]] = {}
     for folder in folders:
         if not folder.exists():
             raise UsageError(f"{folder}: there are no results here; `gpumatrix run` makes some")
         for path in sorted(folder.rglob("*.jsonl")) if folder.is_dir() else [folder]:
-            yield from _read_file(path)
+            for cell in _read_file(path):
+                # Most of a record is its environment's versions: one copy serves all of its cells.
+                known = versions.setdefault(cell.environment, cell.packages)
+                yield replace(cell, packages=known) if known == cell.packages else cell
 
 
 def _read_file(path: Path) -> Iterator[Cell]:
