@@ -1,5 +1,5 @@
 # /// script
-# # Earlier hqq has another fault in decoding: its cache positions are int32.
+# # Earlier hqq has another fault when it decodes, since its cache positions are int32.
 # dependencies = ["torch", "hqq>=0.2.0", "transformers>=4.41"]
 #
 # [tool.gpumatrix]

@@ -29,6 +29,8 @@ class Cell(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     error: str | None = None
     stand_ins: tuple[str, ...] = ()
     note: str | None = None
+    idle_gpu: str | None = None  # the GPU that it was given, where torch ran nothing and `device` is therefore the CPU
+    spare: bool = False  # run in a budget's spare time: evidence, but not part of any night's comparison
 
     kind: Kind | None = None
     checks: Category = Category.OTHER
@@ -36,6 +38,7 @@ class Cell(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     workaround: bool = False
 
     as_of: date
+    added: tuple[str, ...] = ()  # requirements beside the target's own and the axes
     forced: tuple[str, ...] = ()
     python: str | None = None
     platform: str

@@ -43,6 +43,7 @@ class Combination(Struct, frozen=True):
     built_for: str | None = None  # the torch release that extensions are built for, where it differs on purpose
     as_of: date | None = None  # None is now
     undatable: bool = False  # the index gives no upload times to work `as_of` out from
+    preferred: tuple[tuple[str, str], ...] = ()  # (name, version) to keep wherever nothing forces another
 
     def pin(self, name: str) -> Pin | None:
         return next((pin for pin in self.pins if pin.name == name), None)

@@ -17,9 +17,10 @@ from gpumatrix.model.cell import FORMAT, Cell, Judgement
 from gpumatrix.model.digest import digest
 from gpumatrix.model.job import Job, Refusal, Source
 from gpumatrix.model.lock import Environment, Lock
-from gpumatrix.model.names import version
+from gpumatrix.model.names import requirement, version
 from gpumatrix.model.outcome import Outcome, WorkerReport
 from gpumatrix.model.words import CPU, NO_EVIDENCE, Category, Isolation, Verdict
+from gpumatrix.plan.combine import WORKER_PYTEST
 from gpumatrix.run.reuse import stored_inputs
 
 
@@ -69,7 +70,7 @@ def measured(work: Work, environment: Environment, test: str | None, outcome: Ou
     report = outcome.report or WorkerReport()
     cell = _cell(work.job, work.lock, environment.versions, judgement)
     if work.job.gpu and not report.used_gpu and judgement.verdict not in NO_EVIDENCE:
-        cell = replace(cell, device=CPU, driver=None, note="it was given a GPU, but torch ran nothing there")
+        cell = replace(cell, device=CPU, driver=None, idle_gpu=work.job.device, note="torch ran nothing on its GPU")
     return replace(
         cell,
         test=report.test or test,
@@ -107,6 +108,7 @@ def _cell(job: Job, lock: Lock | None, versions: dict[str, str], judgement: Judg
         checks=header.category if header else Category.OTHER,
         report=header.report if header else None,
         as_of=(lock.cut_off.as_of if lock else job.combination.as_of) or now.date(),
+        added=_added(job),
         forced=(*forced, *(text for text in job.combination.overrides if "://" not in text)),
         python=lock.interpreter.version if lock else None,
         platform=platform_name(),
@@ -118,3 +120,9 @@ def _cell(job: Job, lock: Lock | None, versions: dict[str, str], judgement: Judg
         time=now,
         source_hash=job.target.source_hash,
     )
+
+
+def _added(job: Job) -> tuple[str, ...]:
+    own = {WORKER_PYTEST, *(str(requirement(text)) for text in job.target.dependencies)}
+    extras = [f"{pin.name}[{','.join(pin.extras)}]" for pin in job.combination.pins if pin.extras]
+    return (*(text for text in job.combination.requirements if text not in own and "://" not in text), *extras)
