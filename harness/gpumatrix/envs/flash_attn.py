@@ -1,9 +1,11 @@
 """flash-attn: the one wheel that fits a lock. The package index has only source, which compiles without a word."""
 
 import os
+import re
 import tomllib
 from functools import cache
 from pathlib import Path
+from typing import Literal
 from urllib.parse import quote
 
 import msgspec
@@ -12,19 +14,21 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from gpumatrix.envs import host
+from gpumatrix.machine.elsewhere import elsewhere
 from gpumatrix.machine.indexes import FLASH_ATTN_WHEELS, flash_attn_wheels
 from gpumatrix.machine.paths import MATRICES, cache_dir, write_atomically
 from gpumatrix.model.digest import digest
 from gpumatrix.model.errors import CannotRun
 from gpumatrix.model.job import Combination, Job, Pin, Source
 from gpumatrix.model.lock import Lock, Locked
-from gpumatrix.model.names import requirement, within
+from gpumatrix.model.names import cuda_name, within
 from gpumatrix.model.words import Verdict
 from gpumatrix.plan.builds import builds_of
 from gpumatrix.plan.combine import named_requirements
 from gpumatrix.plan.releases import Catalog
 
 NAME = "flash-attn"
+PYTHON_ONLY = "Python code only, no kernels"
 
 
 class Declared(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -68,6 +72,10 @@ def wanted_release(combination: Combination, catalog: Catalog) -> str | None:
     return fitting[-1].version
 
 
+def needs_kernels(job: Job) -> bool:
+    return job.gpu is not None or not (job.target.header and NAME in job.target.header.without_kernels)
+
+
 def set_aside(combination: Combination, release: str, *, needs_wheel: bool) -> Combination:
     """What is left to resolve: the rest of the combination, and what flash-attn needs."""
     pins = (*(pin for pin in combination.pins if pin.name != NAME), Pin(NAME, "absent", Source.ABSENT))
@@ -83,10 +91,12 @@ def set_aside(combination: Combination, release: str, *, needs_wheel: bool) -> C
 
 
 def python_only(release: str, catalog: Catalog) -> Locked:
-    return Locked(release, _source_archive(release, catalog), "Python code only, no kernels", make="python-only")
+    return _made(release, catalog, PYTHON_ONLY, "python-only")
 
 
 def with_kernels(release: str, job: Job, lock: Lock, catalog: Catalog, *, may_compile: bool) -> Locked:
+    if not lock.platform.startswith("linux"):
+        raise CannotRun(Verdict.SKIPPED, f"{NAME} is built for Linux only")
     torch = _torch_to_fit(job, lock)
     if torch.cuda is None:
         raise CannotRun(Verdict.UNINSTALLABLE, f"{NAME} needs a CUDA build of torch")
@@ -97,11 +107,12 @@ def with_kernels(release: str, job: Job, lock: Lock, catalog: Catalog, *, may_co
     if is_release and (wheel := _find(release, name, catalog)):
         return wheel
     if may_compile and not job.combination.built_for:
-        architecture = f"sm_{job.gpu.architecture}" if job.gpu else "every GPU"
+        architecture = f"sm_{job.gpu.architecture}" if job.gpu and not elsewhere() else "every GPU"
         origin = f"compiled for torch {torch.version}, CUDA {torch.cuda}, C++11 ABI {torch.cxx11_abi}, {architecture}"
-        return Locked(release, _source_archive(release, catalog), origin, make="compile")
-    if is_release and os.environ.get(FLASH_ATTN_WHEELS) and is_declared(release, torch, lock.interpreter.version):
-        raise CannotRun(Verdict.ABORTED, f"{FLASH_ATTN_WHEELS} lacks {name}, which was published")
+        return _made(release, catalog, origin, "compile")
+    may_exist = is_release and lock.platform == "linux-x86_64" and is_declared(release, torch, lock.interpreter.version)
+    if may_exist and os.environ.get(FLASH_ATTN_WHEELS):
+        raise CannotRun(Verdict.ABORTED, f"{FLASH_ATTN_WHEELS} lacks {name}")
     raise CannotRun(Verdict.UNINSTALLABLE, f"no wheel exists for {wanted}; --build-from-source compiles one")
 
 
@@ -115,6 +126,10 @@ def wheel_name(release: str, torch: Torch, python: str, machine: str = "x86_64")
     return f"flash_attn-{release}+{local}-{tag}-{tag}-linux_{machine}.whl"
 
 
+def wheel_url(release_page: str, release: str, name: str) -> str:
+    return f"{release_page}/v{release}/{quote(name)}"
+
+
 def published_torch(release: str, cuda: str | None) -> Torch:
     """PyTorch turned the C++11 ABI on for 2.6 with CUDA 12.6, and for every build from 2.7."""
     cuda = cuda or next((build.cuda for build in builds_of(release) if build.pypi), None)
@@ -126,17 +141,19 @@ def _torch_to_fit(job: Job, lock: Lock) -> Torch:
     locked = lock.packages.get("torch")
     if locked is None:
         raise CannotRun(Verdict.UNINSTALLABLE, f"{NAME} needs torch")
-    if locked.borrowed:
-        code = "import json, torch; print(json.dumps([torch.version.cuda, torch._C._GLIBCXX_USE_CXX11_ABI]))"
-        own = Torch(locked.version, *msgspec.json.decode(host.ask(lock.interpreter, code)))
+    if locked.borrowed and not elsewhere():
+        asked = host.host_torch(lock.interpreter)
+        own = Torch(locked.version, asked.cuda, asked.cxx11_abi)
     else:
-        own = published_torch(locked.version, (job.build and job.build.cuda) or _cuda_of(lock))
+        own = published_torch(locked.version, (job.build and job.build.cuda) or cuda_of(lock))
     # Built for another torch on purpose, but with this one's C++ ABI, as flash-attn's own installer would have it.
     return replace(own, version=job.combination.built_for) if job.combination.built_for else own
 
 
-def _cuda_of(lock: Lock) -> str | None:
-    """For a torch newer than our table of builds."""
+def cuda_of(lock: Lock) -> str | None:
+    """For a torch that our table of builds does not have."""
+    if tag := re.search(r"\+(cpu|cu\d+)", lock.versions["torch"]):
+        return cuda_name(tag[1])
     runtimes = [
         number for name, number in lock.versions.items() if name.startswith(("nvidia-cuda-runtime", "cuda-toolkit"))
     ]
@@ -147,18 +164,18 @@ def is_declared(release: str, torch: Torch, python: str) -> bool:
     row = declared(release)
     if row is None:
         return True  # newer than the table, so a mirror's silence proves nothing
-    fits = within(torch.version, requirement(f"torch{row.torch}").specifier) and within(
-        python, SpecifierSet(row.python)
-    )
+    fits = within(torch.version, SpecifierSet(row.torch)) and within(python, SpecifierSet(row.python))
     return fits and (torch.cuda or "").partition(".")[0] in row.cuda
 
 
 def _find(release: str, name: str, catalog: Catalog) -> Locked | None:
     where = flash_attn_wheels()
     if "://" not in where:
+        if not os.path.isdir(where):
+            raise CannotRun(Verdict.ABORTED, f"{FLASH_ATTN_WHEELS} names {where}, which is not a folder")
         files = [path for path in (Path(where, name), Path(where, f"v{release}", name)) if path.is_file()]
         return Locked(release, files[0].resolve().as_uri(), name) if files else None
-    url = f"{where}/v{release}/{quote(name)}"
+    url = wheel_url(where, release, name)
     known = cache_dir() / "releases" / f"{digest(url)}.size"  # a published wheel stays
     if not known.is_file():
         from gpumatrix.machine.web import fetch
@@ -171,8 +188,9 @@ def _find(release: str, name: str, catalog: Catalog) -> Locked | None:
     return Locked(release, url, name, int(known.read_bytes()) or None)
 
 
-def _source_archive(release: str, catalog: Catalog) -> str:
+def _made(release: str, catalog: Catalog, origin: str, make: Literal["python-only", "compile"]) -> Locked:
     found = catalog.listing(NAME, lambda cached: cached.exactly(release)).exactly(release)
     if found is None or found.sdist is None:
-        raise CannotRun(Verdict.UNINSTALLABLE, f"there is no source archive of {NAME} {release}")
-    return found.sdist
+        verdict = Verdict.ABORTED if found else Verdict.UNINSTALLABLE  # every release has one
+        raise CannotRun(verdict, f"the package index has no source archive of {NAME} {release}")
+    return Locked(release, found.sdist, origin, found.size, make)

@@ -6,8 +6,6 @@ import shutil
 import tarfile
 import tempfile
 from pathlib import Path
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 import psutil
 
@@ -18,7 +16,7 @@ from gpumatrix.envs.wheels import write_wheel
 from gpumatrix.machine.host import cores
 from gpumatrix.machine.indexes import read_index_settings
 from gpumatrix.machine.paths import cache_dir
-from gpumatrix.machine.web import fetch, unreachable
+from gpumatrix.machine.web import download
 from gpumatrix.model.digest import digest
 from gpumatrix.model.errors import CannotRun
 from gpumatrix.model.lock import Lock
@@ -36,7 +34,7 @@ def make_wheel(lock: Lock, python: str) -> Path:
     folder = cache_dir() / "built" / digest(package.version, package.origin, fits)
     with exclusively(folder), tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
         if not any(folder.glob("*.whl")):
-            archive = _download(package.location or "", Path(scratch))
+            archive = download(package.location or "", Path(scratch), read_index_settings())
             if package.make == "compile":
                 _compile(archive, package.origin or "", python, Path(scratch, "wheel"))
             else:
@@ -46,33 +44,32 @@ def make_wheel(lock: Lock, python: str) -> Path:
     return next(folder.glob("*.whl"))
 
 
+def find_nvcc() -> str | None:
+    """Where torch's extension builder looks."""
+    if home := os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH"):
+        return shutil.which(f"{home}/bin/nvcc")
+    return shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
+
+
 def compile_jobs(available_memory: int, core_count: int) -> int:
     return max(1, min(core_count // NVCC_THREADS, available_memory // (MEMORY_PER_NVCC_THREAD * NVCC_THREADS)))
 
 
-def _download(url: str, folder: Path) -> Path:
-    if url.startswith("file:"):
-        return Path(url2pathname(urlsplit(url).path))
-    settings = read_index_settings()
-    index = next((one for one in settings.indexes if urlsplit(one.url or "").hostname == urlsplit(url).hostname), None)
-    response = fetch(url, settings, index=index)
-    if response is None:
-        raise unreachable(url, "it answered 404")
-    archive = folder / urlsplit(url).path.rpartition("/")[2]
-    archive.write_bytes(response.content)
-    return archive
-
-
 def _python_code(archive: Path) -> dict[str, bytes]:
-    with tarfile.open(archive) as source:
-        files = {member.name.partition("/")[2]: source.extractfile(member) for member in source if member.isfile()}
-        return {
-            name: file.read() for name, file in files.items() if file and re.fullmatch(r"flash_attn/[\w/]+\.py", name)
-        }
+    files = {}
+    try:
+        with tarfile.open(archive) as source:
+            for member in source:
+                name = member.name.partition("/")[2]
+                if re.fullmatch(r"flash_attn/[\w/]+\.py", name) and (file := source.extractfile(member)):
+                    files[name] = file.read()
+    except (tarfile.TarError, EOFError):
+        raise CannotRun(Verdict.ABORTED, f"{archive.name} came damaged from the package index") from None
+    return files
 
 
 def _compile(archive: Path, origin: str, python: str, output: Path) -> None:
-    if not (shutil.which("nvcc") or os.environ.get("CUDA_HOME") or os.path.exists("/usr/local/cuda/bin/nvcc")):
+    if not find_nvcc():
         raise CannotRun(Verdict.SKIPPED, f"compiling {NAME} needs nvcc; install the CUDA toolkit or set CUDA_HOME")
     tools = output.with_name("tools")  # kept out of the environment, which must hold the lock and no more
     uv("pip", "install", f"--python={python}", f"--target={tools}", *_BUILD_TOOLS)

@@ -15,6 +15,7 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 
 from gpumatrix.envs.uv import UvFailed, uv
+from gpumatrix.machine.elsewhere import elsewhere
 from gpumatrix.model.errors import CannotRun
 from gpumatrix.model.lock import Interpreter
 from gpumatrix.model.names import version, within
@@ -32,6 +33,11 @@ _searching = threading.Lock()
 
 def candidates(named: str | None, requires: str | None) -> Iterator[Interpreter | str]:
     """Interpreters that are here, then versions that uv would have to download."""
+    if machine := elsewhere():
+        is_named = not named or not version(named) or f"{named}.".startswith(f"{machine.python}.")
+        if is_named and within(f"{machine.python}.99", SpecifierSet(requires or "")):
+            yield Interpreter(path="", version=machine.python, stdlib="")
+        return
     if named and not version(named):
         yield inspect(named)
         return

@@ -1,6 +1,7 @@
 """One call of uv's resolver, and what it answers."""
 
 import os
+import sys
 import tempfile
 import tomllib
 from pathlib import Path
@@ -10,6 +11,7 @@ from urllib.parse import unquote, urlsplit
 from msgspec import Struct
 
 from gpumatrix.envs.uv import cut_off_arguments, uv
+from gpumatrix.machine.elsewhere import elsewhere
 from gpumatrix.model.digest import digest
 from gpumatrix.model.lock import CutOff, Interpreter, Locked
 from gpumatrix.worker.fingerprint import fingerprint
@@ -25,6 +27,7 @@ class Question(Struct, frozen=True):
     excludes: tuple[str, ...] = ()
     only_binary: tuple[str, ...] = ()
     find_links: tuple[str, ...] = ()
+    preferred: tuple[tuple[str, str], ...] = ()
 
 
 class Answer(Struct, frozen=True):
@@ -36,6 +39,9 @@ def resolve(question: Question, python: Interpreter | str) -> Answer:
     with tempfile.TemporaryDirectory(prefix="gpumatrix-") as scratch:
         folder = Path(scratch)
         arguments = [f"--python={python.path}" if isinstance(python, Interpreter) else f"--python-version={python}"]
+        if machine := elsewhere():
+            arguments = [f"--python-version={machine.python}", f"--python-platform={machine.uv_platform}"]
+            arguments += [f"--python={sys.executable}"]  # to read the metadata of source archives with
         for option in ("requirements", "constraints", "overrides", "excludes"):
             (folder / option).write_text("".join(f"{line}\n" for line in getattr(question, option)), "utf-8")
             if option != "requirements" and getattr(question, option):
@@ -43,6 +49,9 @@ def resolve(question: Question, python: Interpreter | str) -> Answer:
         arguments += [f"--only-binary={name}" for name in question.only_binary]
         arguments += [f"--find-links={url}" for url in question.find_links]
         pylock = folder / "pylock.toml"
+        if question.preferred:  # uv keeps the versions in its output file wherever it can
+            kept = "".join(f'[[packages]]\nname = "{name}"\nversion = "{one}"\n' for name, one in question.preferred)
+            pylock.write_text(f'lock-version = "1.0"\ncreated-by = "gpumatrix"\n{kept}', "utf-8")
         uv("pip", "compile", folder / "requirements", "-o", pylock, *arguments, *cut_off_arguments(question.cut_off))
         entries = tomllib.loads(pylock.read_text("utf-8")).get("packages", [])
         return Answer(

@@ -1,6 +1,7 @@
 """Version-only locks for the built-in matrices, so that they mean the same everywhere and need no upload times."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 
@@ -17,55 +18,63 @@ from gpumatrix.model.lock import CutOff, Interpreter, Lock, Locked
 FOLDER = MATRICES / "locks"
 
 
-class _Shipped(msgspec.Struct, frozen=True):
+class Shipped(msgspec.Struct, frozen=True):
     key: str
+    rules: str
     python: str
     cut_off: CutOff
     packages: dict[str, str]
 
 
-def shipped_lock(combination: Combination) -> Lock | None:
-    found = [
-        one
-        for one in _all().get(key(combination), [])
-        if combination.undatable or one.cut_off.as_of == combination.as_of
-    ]
-    if not found or not (combination.undatable or combination.as_of):
-        return None
-    by_python = {one.python: one for one in found}
-    for python in pythons.candidates(combination.python, combination.requires_python):
+def shipped_lock(combination: Combination, *, dated_index: bool) -> Lock | None:
+    by_python = {one.python: one for one in current(combination)}
+    for python in pythons.candidates(combination.python, combination.requires_python) if by_python else ():
         if one := by_python.get(python.minor if isinstance(python, Interpreter) else python):
-            if not isinstance(python, Interpreter) and not combination.undatable:
+            if dated_index and not isinstance(python, Interpreter):
                 break  # resolving for a Python that is here beats downloading one
             packages = {name: Locked(version) for name, version in one.packages.items()}
-            # Source archives take their build tools from the same index.
-            cut_off = replace(one.cut_off, enforced=False) if combination.undatable else one.cut_off
-            return Lock(pythons.obtain(python), platform_name(), packages, cut_off)
+            # The date still matters to source archives, which take their build tools from the index.
+            return Lock(pythons.obtain(python), platform_name(), packages, replace(one.cut_off, enforced=dated_index))
     return None
 
 
-def key(combination: Combination) -> str:
-    """Leaves out whatever needs upload times to work out."""
-    pins = tuple(replace(pin, released=None) for pin in combination.pins)
-    timeless = replace(combination, pins=pins, as_of=None, undatable=False, python=None, cuda=None, built_for=None)
-    return digest(timeless, platform_name(), [(rule.when, rule.add, rule.limit) for rule in rules.rules()])
+def current(combination: Combination) -> list[Shipped]:
+    """Those made for this combination, at its date and under today's rules."""
+    return [
+        one
+        for one in _all().get(timeless_key(combination), [])
+        if (combination.undatable or one.cut_off.as_of == combination.as_of)
+        and one.rules == _rules_key(combination, one.packages)
+    ]
 
 
-def write_shipped(path: Path, locks: Iterable[tuple[Combination, Lock]]) -> None:
-    lines = {
-        msgspec.json.encode(
-            _Shipped(key(combination), lock.interpreter.minor, lock.cut_off, lock.versions), order="sorted"
-        )
-        for combination, lock in locks
-    }
+def timeless_key(combination: Combination) -> str:
+    """Leaves out the interpreter, and whatever needs upload times to work out."""
+    pins = [(pin.requirement, pin.forced) for pin in combination.pins]
+    asked = (combination.requirements, combination.overrides, combination.requires_python, combination.preferred)
+    return digest(pins, asked, platform_name())
+
+
+def to_ship(combination: Combination, lock: Lock) -> Shipped:
+    cut_off = replace(lock.cut_off, as_of=lock.cut_off.as_of or datetime.now(UTC).date())
+    made_under = _rules_key(combination, lock.versions)
+    return Shipped(timeless_key(combination), made_under, lock.interpreter.minor, cut_off, lock.versions)
+
+
+def write_shipped(path: Path, locks: Iterable[Shipped]) -> None:
+    lines = {msgspec.json.encode(one, order="deterministic") + b"\n" for one in locks}
     path.parent.mkdir(exist_ok=True)
-    path.write_bytes(b"".join(line + b"\n" for line in sorted(lines)))
+    path.write_bytes(b"".join(sorted(lines)))
+
+
+def _rules_key(combination: Combination, versions: Mapping[str, str]) -> str:
+    return digest(sorted(f"{rule.add} {rule.limit}" for rule in rules.applying(combination, versions)))[:8]
 
 
 @cache
-def _all() -> dict[str, list[_Shipped]]:
-    found: dict[str, list[_Shipped]] = {}
+def _all() -> dict[str, list[Shipped]]:
+    found: dict[str, list[Shipped]] = {}
     for path in sorted(FOLDER.glob("*.jsonl")):
-        for one in msgspec.json.Decoder(_Shipped).decode_lines(path.read_bytes()):
+        for one in msgspec.json.Decoder(Shipped).decode_lines(path.read_bytes()):
             found.setdefault(one.key, []).append(one)
     return found

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from gpumatrix.envs import host, pythons, rules
 from gpumatrix.envs.resolver import Answer, Question, resolve
 from gpumatrix.envs.uv import UvFailed
+from gpumatrix.machine.elsewhere import elsewhere
 from gpumatrix.machine.host import platform_name
 from gpumatrix.model.errors import CannotRun, UsageError
 from gpumatrix.model.job import Build, Combination, Source
@@ -22,7 +23,8 @@ from gpumatrix.plan.releases import Catalog
 
 NO_UPLOAD_TIMES = (
     "the package index gives no upload times, so old releases cannot get the dependencies of their day. "
-    "Pass --as-of now to take today's, or use an index that gives them (PEP 700). The built-in matrices need neither."
+    "Pass --as-of now to take today's, or use an index that gives them (PEP 700). "
+    "The default and full matrices need neither."
 )
 # Each would compile for hours from source, against whichever torch its build happened to get.
 NEVER_COMPILED = (
@@ -51,8 +53,12 @@ def solve(combination: Combination, build: Build | None, catalog: Catalog) -> Lo
         attempt = _Attempt(combination, build, python, catalog)
         try:
             answer = attempt.solve()
-            if not any(_has_wheels_for_other_pythons(name, answer, catalog) for name in answer.from_source):
+            lacking = [name for name in answer.from_source if _has_wheels_for_other_pythons(name, answer, catalog)]
+            if not lacking:
                 return attempt.lock(answer, pythons.obtain(python))
+            if machine := elsewhere():
+                wanted = f"{lacking[0]} {answer.packages[lacking[0]].version}"
+                raise CannotRun(Verdict.SKIPPED, f"{wanted} has no wheel for Python {machine.python} on the target")
             fallback = fallback or (python, attempt, answer)
         except CannotRun as trouble:
             if trouble.verdict is Verdict.ABORTED:
@@ -64,7 +70,9 @@ def solve(combination: Combination, build: Build | None, catalog: Catalog) -> Lo
                 break
     if fallback:
         return fallback[1].lock(fallback[2], pythons.obtain(fallback[0]))
-    raise first_trouble or CannotRun(Verdict.SKIPPED, f"no interpreter: no Python is {combination.requires_python}")
+    raise first_trouble or CannotRun(
+        Verdict.SKIPPED, f"no interpreter: no Python is {combination.python or combination.requires_python}"
+    )
 
 
 def _has_wheels_for_other_pythons(name: str, answer: Answer, catalog: Catalog) -> bool:
@@ -95,7 +103,9 @@ class _Attempt:
         ]
         if isinstance(python, Interpreter) and (firm := host.borrowed_firmly(combination, python)):
             own = {pin.name for pin in combination.pins if pin.source is not Source.HOST}
-            self._firm, self._borrowed = firm, host.with_dependencies(firm, python) - own
+            # pytest has no date to keep, so a bundle need not carry one that the target has.
+            spare = {"pytest"} & set(host.host_packages(python) if elsewhere() else ())
+            self._firm, self._borrowed = firm, host.with_dependencies(firm | spare, python) - own
 
     def solve(self) -> Answer:
         if self._build:
@@ -140,6 +150,7 @@ class _Attempt:
             excludes=tuple(pin.name for pin in combination.pins if pin.source is Source.ABSENT),
             only_binary=tuple(name for name in NEVER_COMPILED if name not in direct),
             find_links=self._find_links,
+            preferred=combination.preferred,
         )
 
     def _pinned(self) -> Iterator[tuple[str, str]]:

@@ -26,6 +26,7 @@ _OUR_TROUBLE = re.compile(
 _NO_COMPILER = re.compile(
     r"can't find Rust compiler|Cargo, the Rust package manager|command '[^']*(cc|\+\+)' failed: No such file"
     r"|Python\.h: No such file|CUDA_HOME environment variable is not set|nvcc was not found"
+    r"|The detected CUDA version .* mismatches"
 )
 _OTHER_PLATFORM = re.compile(r"no wheels with a matching platform tag")
 _BUILD_FAILED = re.compile(r"Failed to build|build backend returned an error|wheel is invalid|Invalid wheel")

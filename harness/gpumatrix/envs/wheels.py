@@ -21,12 +21,17 @@ def write_wheel(folder: Path, name: str, version: str, requires: Iterable[str], 
         f"{stem}.dist-info/METADATA": "\n".join([*metadata, ""]).encode(),
         f"{stem}.dist-info/WHEEL": b"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
     }
+    return pack(folder, stem, "py3-none-any", contents)
+
+
+def pack(folder: Path, stem: str, tag: str, files: Mapping[str, bytes]) -> Path:
+    contents = dict(files)
     record = f"{stem}.dist-info/RECORD"
     contents[record] = "".join(f"{path},,\n" for path in (*contents, record)).encode()
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for path, content in contents.items():
             archive.writestr(zipfile.ZipInfo(path), content, zipfile.ZIP_DEFLATED)
-    wheel = folder / f"{stem}-py3-none-any.whl"
+    wheel = folder / f"{stem}-{tag}.whl"
     write_atomically(wheel, buffer.getvalue())
     return wheel

@@ -37,6 +37,17 @@ def find_gpus() -> list[Gpu]:
     return chosen
 
 
+def why_no_gpu() -> str:
+    try:
+        pynvml.nvmlInit()
+        count = pynvml.nvmlDeviceGetCount()
+    except pynvml.NVMLError as error:
+        return f'NVML says "{error}"'
+    if count and (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        return f"CUDA_VISIBLE_DEVICES={visible} hides the {count} that NVML shows"
+    return "no GPU answers NVML"
+
+
 def free_memory(gpu: Gpu) -> int | None:
     """None if the GPU does not answer. A wedged driver blocks for good, hence the thread."""
     answer: queue.SimpleQueue[int | None] = queue.SimpleQueue()

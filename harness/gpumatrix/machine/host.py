@@ -6,8 +6,12 @@ import platform
 import socket
 from contextlib import suppress
 
+from gpumatrix.machine.elsewhere import elsewhere
+
 
 def platform_name() -> str:
+    if machine := elsewhere():
+        return f"linux-{machine.architecture}"
     return f"{platform.system()}-{platform.machine()}".lower()
 
 

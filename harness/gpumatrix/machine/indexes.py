@@ -6,6 +6,7 @@ import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from msgspec import Struct
 
@@ -14,6 +15,8 @@ from gpumatrix.model.errors import UsageError
 
 TORCH_INDEX = "GPUMATRIX_TORCH_INDEX"
 FLASH_ATTN_WHEELS = "GPUMATRIX_FLASH_ATTN_WHEELS"
+PUBLIC_TORCH_INDEX = "https://download.pytorch.org/whl"
+PUBLIC_FLASH_ATTN_WHEELS = "https://github.com/Dao-AILab/flash-attention/releases/download"
 # uv settings that cannot change what a lock holds.
 _HARMLESS = re.compile(
     r"UV_(CACHE_DIR|LINK_MODE|OFFLINE|HTTP_.*|CONCURRENT_.*|PYTHON.*|NO_PROGRESS|.*(USERNAME|PASSWORD))"
@@ -38,12 +41,13 @@ class IndexSettings(Struct, frozen=True):
 
 
 def torch_index() -> str:
-    return (os.environ.get(TORCH_INDEX) or "https://download.pytorch.org/whl").rstrip("/")
+    where = (os.environ.get(TORCH_INDEX) or PUBLIC_TORCH_INDEX).rstrip("/")
+    return where if "://" in where else Path(where).expanduser().resolve().as_uri()
 
 
 def flash_attn_wheels() -> str:
-    default = "https://github.com/Dao-AILab/flash-attention/releases/download"
-    return (os.environ.get(FLASH_ATTN_WHEELS) or default).rstrip("/")
+    where = (os.environ.get(FLASH_ATTN_WHEELS) or PUBLIC_FLASH_ATTN_WHEELS).rstrip("/")
+    return unquote(where.removeprefix("file://")) if where.startswith("file://") else os.path.expanduser(where)
 
 
 def read_index_settings() -> IndexSettings:

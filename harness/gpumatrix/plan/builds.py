@@ -13,9 +13,11 @@ from gpumatrix.machine.host import platform_name
 from gpumatrix.machine.paths import MATRICES
 from gpumatrix.model.job import Build, Gpu, Job, Refusal, Source
 from gpumatrix.model.names import cuda_name, version_order, within
+from gpumatrix.model.target import GpuNeed
 from gpumatrix.model.words import DeviceChoice, Verdict
 
 NIGHTLY = "nightly"
+FLASH_ATTN_ARCHITECTURE = 80
 
 
 class KnownBuild(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -37,16 +39,23 @@ class Devices(msgspec.Struct, frozen=True):
     choice: DeviceChoice = DeviceChoice.AUTO
 
 
+def imagined_gpus(architecture: int = 90, driver: str = "999") -> Devices:
+    """For planning on behalf of another machine."""
+    return Devices(tuple(Gpu(str(number), "the target's GPU", architecture, 0, driver) for number in range(8)))
+
+
 @cache
 def _table() -> _Table:
     return msgspec.convert(tomllib.loads((MATRICES / "builds.toml").read_text("utf-8")), _Table)
 
 
-@cache
 def builds_of(torch: str) -> list[KnownBuild]:
     """Newest CUDA first. None are known for a release newer than the table, or off Linux x86-64."""
-    if platform_name() != "linux-x86_64":
-        return []
+    return _listed(torch) if platform_name() == "linux-x86_64" else []
+
+
+@cache
+def _listed(torch: str) -> list[KnownBuild]:
     known = [build for build in _table().build if within(torch, SpecifierSet(build.torch))]
     return sorted(known, key=lambda build: version_order(build.cuda), reverse=True)
 
@@ -94,10 +103,14 @@ def place(job: Job, torch: str | None, devices: Devices) -> Job:
         obstacle = obstacle or f"torch {torch}: {problems[gpus[0]]}"
     if gpus and not builds:
         return replace(job, gpu=gpus[0])
-    on_cpu = replace(job, build=_build(torch, builds[0]) if builds else None, gpu=None)
+    return off_the_gpu(replace(job, build=_build(torch, builds[0]) if builds else None), obstacle or "", devices)
+
+
+def off_the_gpu(job: Job, obstacle: str, devices: Devices) -> Job:
     if (job.target.header and job.target.header.gpu_need) or devices.choice is DeviceChoice.CUDA:
-        return replace(on_cpu, refusal=Refusal(Verdict.SKIPPED, obstacle or "needs a GPU"))
-    return replace(on_cpu, note=f"ran on the CPU: {obstacle}" if gpus else None)
+        return replace(job, gpu=None, refusal=Refusal(Verdict.SKIPPED, obstacle))
+    is_a_surprise = devices.gpus and devices.choice is DeviceChoice.AUTO
+    return replace(job, gpu=None, note=f"ran on the CPU: {obstacle}" if is_a_surprise else None)
 
 
 def _candidates(torch: str, cuda: str | None) -> list[KnownBuild]:
@@ -106,7 +119,7 @@ def _candidates(torch: str, cuda: str | None) -> list[KnownBuild]:
     if local == "cpu" or local.startswith("cu"):
         cuda = cuda_name(local)
     if torch == NIGHTLY:  # what the newest release has is the best guess
-        newest = builds_of(max((build.torch.strip("=.*") for build in all_builds()), key=version_order))
+        newest = builds_of(all_builds()[-1].torch.strip("=.*"))
         known = [KnownBuild(torch, build.cuda) for build in sorted(newest, key=lambda build: not build.pypi)]
     else:
         known = sorted(builds_of(public), key=lambda build: not build.pypi)
@@ -122,9 +135,18 @@ def _build(torch: str | None, known: KnownBuild) -> Build:
     return Build((torch or "").partition("+")[0], known.cuda or None, known.pypi)
 
 
+def _runs_flash_attn(job: Job) -> bool:
+    """On an older GPU a case would fail for a reason that is not its own. A user's file is left to show that."""
+    pin = job.combination.pin("flash-attn")
+    named = any(text.startswith("flash-attn") for text in job.combination.requirements)
+    return job.target.in_corpus and (pin.source is not Source.ABSENT if pin else named)
+
+
 def _fitting_gpus(job: Job, devices: Devices) -> tuple[list[Gpu], str | None]:
     """One GPU of each kind that meets the case's needs; or why there is none."""
     need = job.target.header.gpu_need if job.target.header else None
+    if _runs_flash_attn(job) and (need is None or need.architecture < FLASH_ATTN_ARCHITECTURE):
+        need = replace(need or GpuNeed(), min_arch=f"sm{FLASH_ATTN_ARCHITECTURE}")
     if devices.choice is DeviceChoice.CPU:
         return [], "needs a GPU, and --device cpu was given"
     if not devices.gpus:

@@ -1,5 +1,6 @@
 """The files that an index, a page of links or a folder lists. Slow to import, so imported where it is needed."""
 
+from collections.abc import Iterable
 from datetime import date, datetime
 from functools import cache
 from pathlib import Path
@@ -7,7 +8,7 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from msgspec import Struct
-from packaging.tags import platform_tags
+from packaging.tags import Tag, parse_tag, platform_tags
 from packaging.utils import canonicalize_name
 from pypi_simple import (
     ACCEPT_JSON_PREFERRED,
@@ -19,8 +20,10 @@ from pypi_simple import (
     UnsupportedContentTypeError,
 )
 
+from gpumatrix.machine.elsewhere import wheel_tags
 from gpumatrix.machine.indexes import Index, IndexSettings
 from gpumatrix.machine.web import fetch, unreachable
+from gpumatrix.model.names import version_order
 
 
 class File(Struct, frozen=True):
@@ -51,6 +54,21 @@ def files_of(package: str, index: Index, settings: IndexSettings) -> list[File]:
         for file in files
         if file.version and file.package_type in ("wheel", "sdist") and canonicalize_name(file.project or "") == package
     ]
+
+
+def best_wheel(files: Iterable[File], python: str) -> File | None:
+    """The newest that this version of Python takes, and of those the one that an installer would choose."""
+    tags = wheel_tags(python)
+    fitting = [(file, fit) for file in files if (fit := how_fitting(file.name, tags))]
+    return max(fitting, key=lambda one: (version_order(one[0].version), one[1]))[0] if fitting else None
+
+
+def how_fitting(filename: str, tags: list[Tag]) -> int:
+    """Higher is better; 0 for what does not fit or is no wheel."""
+    if not filename.endswith(".whl"):
+        return 0
+    own = parse_tag("-".join(filename.removesuffix(".whl").split("-")[-3:]))
+    return max((rank for rank, tag in enumerate(reversed(tags), 1) if tag in own), default=0)
 
 
 def runs_here(filename: str) -> bool:

@@ -48,6 +48,7 @@ class Catalog:
 
     def __init__(self, settings: IndexSettings) -> None:
         self.settings = settings
+        self.given: dict[str, Listing] = {}  # all that a plan was made from
         self._folder = cache_dir() / "releases" / digest([index.url for index in settings.indexes])
         self._cached: dict[str, Listing | None] = {}
         self._fetched: dict[str, Listing | CannotRun] = {}
@@ -59,11 +60,12 @@ class Catalog:
             if name not in self._fetched:
                 cached = self._from_cache(name)
                 if cached and (self.settings.offline or (suffices and not cached.lacks_dates and suffices(cached))):
-                    return cached
+                    return self.given.setdefault(name, cached)
                 self._fetched[name] = self._fetch(name)
         answer = self._fetched[name]
         if isinstance(answer, CannotRun):
             raise answer.with_traceback(None)
+        self.given[name] = answer
         return answer
 
     def sizes(self, releases: Iterable[tuple[str, str]]) -> dict[tuple[str, str], int | None]:
