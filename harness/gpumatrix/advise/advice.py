@@ -14,7 +14,7 @@ from gpumatrix.model.target import Header, Target
 from gpumatrix.model.words import FAILING, Category, Kind, Verdict
 from gpumatrix.results.ranges import History, Latest, Range, histories
 from gpumatrix.results.releases import Releases
-from gpumatrix.results.trials import ABSENT, Finding, Trial, having, library, public
+from gpumatrix.results.trials import ABSENT, Finding, having, library, public
 
 
 class WayOut(Struct, frozen=True):
@@ -80,7 +80,7 @@ def _from_results(seen: list[History], case: Target, versions: Versions, healthy
         no_way_out=None if way_out else _why_none(stands, evidence),
         device=history.device,
         evidence=evidence,
-        at_import=all(map(_failed_at_import, failures)),
+        at_import=all(trial.failed_at_import for trial in failures),
         affected=tuple(map(range_text, history.ranges)),
         ranges=history.ranges,
         fixed=fixed_text(history, fixed_in),
@@ -88,11 +88,6 @@ def _from_results(seen: list[History], case: Target, versions: Versions, healthy
         first_fixed=history.first_fixed,
         latest=history.latest,
     )
-
-
-def _failed_at_import(trial: Trial) -> bool:
-    """Tests are functions, so a frame at module level is that of an import."""
-    return any(", in <module>" in (cell.traceback or "") for cell in trial.cells if cell.verdict in FAILING)
 
 
 def _healthy(cells: Sequence[Cell]) -> list[Versions]:

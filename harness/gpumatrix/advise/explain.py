@@ -21,8 +21,9 @@ class Explanation(Struct, frozen=True):
     bisect: str | None = None
 
 
-def explain(text: str, knowledge: Knowledge) -> Explanation:
+def explain(text: str, knowledge: Knowledge, installed: Versions | None = None) -> Explanation:
     paste = read_paste(text, knowledge.packages)
+    paste = replace(paste, versions=dict(installed)) if installed else paste
     packages = {name: value for name, value in paste.versions.items() if name not in SETTINGS}
     settings = {name: value for name, value in paste.versions.items() if name in SETTINGS}
     errors = list(dict.fromkeys(error.message.partition("\n")[0] for error in paste.errors))

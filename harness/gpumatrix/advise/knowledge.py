@@ -30,6 +30,7 @@ class Match(Struct, frozen=True, kw_only=True):
     same_error: tuple[str, ...] = ()  # explain: the other causes of those words
     check: str | None = None  # explain: the command that tells them apart
     breaks_stack: bool = False  # check: it needs no particular feature to show
+    seen_here: bool = False  # check: it showed in this very environment
 
 
 class Knowledge(Struct, frozen=True):

@@ -99,8 +99,8 @@ def _versions(text: str, packages: Collection[str]) -> dict[str, str]:
 
 def _mentions(text: str, packages: Collection[str]) -> Iterator[tuple[str, str]]:
     sentences = "\n".join(_compiled(patterns.SENTENCE, re.IGNORECASE).findall(text))
-    searches = [*((*rule, text) for rule in patterns.VERSIONS), (patterns.IN_SENTENCE, None, sentences)]
-    for pattern, package, searched in searches:
+    for pattern, package in (*patterns.VERSIONS, (patterns.IN_SENTENCE, None)):
+        searched = sentences if pattern is patterns.IN_SENTENCE else text
         for match in _compiled(pattern, re.IGNORECASE).finditer(searched):
             name = package or canonicalize_name(match["name"])
             name = patterns.ALIASES.get(name, name)

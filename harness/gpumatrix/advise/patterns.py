@@ -62,7 +62,7 @@ VERSIONS = (
     ),
     (rf"^Name: {_NAME}\nVersion: {_VERSION}", None),  # pip show
     (rf"^ {{0,8}}{_NAME} @ \S{{0,300}}/\w{{1,40}}-{_VERSION}(?:%2B[\w.]{{1,60}})?-\S{{1,80}}\.whl", None),
-    (r"flash_attn-[\w.]{1,20}(?:\+|%2B)cu\d{2,3}torch(?<version>\d\.\d\d?)cxx", "built-for"),
+    (r"flash.attn[-= ]{1,40}[\w.]{1,20}(?:\+|%2B)cu\d{2,3}torch(?<version>\d\.\d\d?)", "built-for"),
     (r"^ {0,8}pytorch {1,100}\S{1,40} {1,100}\S{0,20}cuda(?<version>1\d\.\d)", "cuda"),
     (r"/python(?<version>3\.\d\d?)/(?:site|dist)-packages/", "python"),
 )

@@ -39,6 +39,11 @@ class Trial(Struct, frozen=True):
     def stand_ins(self) -> frozenset[str]:
         return frozenset(stand_in for cell in self.cells for stand_in in cell.stand_ins)
 
+    @property
+    def failed_at_import(self) -> bool:
+        """Tests are functions, so a frame at module level is that of an import."""
+        return any(", in <module>" in (cell.traceback or "") for cell in self.cells)
+
 
 def public(text: str) -> str:
     """2.4.1+cu121 is release 2.4.1."""
