@@ -17,6 +17,10 @@ ResultsToRead = Annotated[
     Option("--results", metavar="DIR", help="Results to read; several are merged. [default: the local ones]"),
 ]
 
+Baseline = Annotated[
+    Path | None, Option(metavar="DIR", help="Earlier results: reuse them, and judge by what has changed since.")
+]
+
 
 def _repeatable(name: str, metavar: str, help: str) -> Any:
     return Option(name, metavar=metavar, help=help, show_default=False)

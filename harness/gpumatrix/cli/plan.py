@@ -1,25 +1,55 @@
 from collections import defaultdict
-from typing import TYPE_CHECKING, Any
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
-from gpumatrix.cli.options import Json, RunOptions, with_run_options
+from typer import Option
+
+from gpumatrix.cli.options import Baseline, Json, RunOptions, with_run_options
+from gpumatrix.model.errors import UsageError
 
 if TYPE_CHECKING:
     from gpumatrix.run.flow import Prepared
 
 
 @with_run_options
-def plan(options: RunOptions, as_json: Json = False) -> None:
+def plan(
+    options: RunOptions,
+    baseline: Baseline = None,
+    shard: Annotated[str | None, Option(metavar="I/N", help="Show part I (from 1) of N.")] = None,
+    output: Annotated[Path | None, Option(metavar="FILE", help="Freeze the plan there, for `run --plan`.")] = None,
+    as_json: Json = False,
+) -> None:
     """Show what `run` would do with the same options. Installs nothing."""
+    from msgspec.structs import replace
+
     from gpumatrix.cli.output import print_json
     from gpumatrix.cli.progress import describe_combination, describe_downloads, shown_progress
-    from gpumatrix.cli.setup import plan_of, setup_of
+    from gpumatrix.cli.setup import frozen_of, plan_of, request_of, setup_of
     from gpumatrix.report.wording import brief, counted
     from gpumatrix.run.flow import prepare
+    from gpumatrix.run.frozen import informed, jobs_of, write_frozen
+    from gpumatrix.run.shards import parse_shard, split
+    from gpumatrix.run.standing import standing_of
 
-    setup = setup_of(options)
+    if output and shard:
+        raise UsageError("--output freezes the whole plan; give --shard to `gpumatrix run --plan`")
+    if baseline and not baseline.exists():
+        raise UsageError(f"--baseline {baseline}: there is no such folder")
+    setup = replace(setup_of(options), baseline=baseline)
     made = plan_of(options, setup, reasons_shown=None)
+    if standing_of(request_of(options), made.jobs, setup.catalog).build_from_source:
+        setup = replace(setup, build_from_source=True)
+    if shard:
+        number, count = parse_shard(shard)
+        entries = split(frozen_of(options, setup, with_spare=False).entries, count)[number - 1]
+        made = replace(made, jobs=jobs_of(entries, setup.devices))
     with shown_progress() as listener:
         prepared = prepare(made, setup, listener)
+    if output:
+        frozen = frozen_of(options, setup, with_spare=True)
+        entries = list(informed(frozen.entries, [*prepared.answered, *prepared.pending], setup.stored()))
+        write_frozen(replace(frozen, made=datetime.now(UTC), entries=tuple(entries)), output)
     rows = _rows(prepared)
     if as_json:
         print_json({"cells": rows, "left_out": made.left_out, "downloads": prepared.downloads})

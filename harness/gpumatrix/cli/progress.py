@@ -74,7 +74,8 @@ class _Shown(Listener):
         earlier = f"; {counted(reused, 'result')} reused" if reused else ""
         if environments:
             self._bar.console.print(Text(f"Running in {counted(environments, 'environment')}{earlier}."))
-            self._bar.console.print(Text(describe_downloads(downloads)))
+            if downloads:
+                self._bar.console.print(Text(describe_downloads(downloads)))
         elif reused:
             self._bar.console.print(Text(f"Nothing to run{earlier}. --force runs them again."))
 
@@ -88,6 +89,9 @@ class _Shown(Listener):
 
     def found_tests(self, more: int) -> None:
         self._total += more
+
+    def notice(self, text: str) -> None:
+        self._bar.console.print(Text(text))
 
     def finished(self, cell: Cell) -> None:
         self._done += 1

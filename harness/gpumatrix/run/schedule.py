@@ -1,12 +1,11 @@
 """Keeps the slots busy: installs the next environments while cells run in the earlier ones."""
 
-import heapq
-import itertools
 import queue
-from collections import deque
+import time
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
@@ -20,12 +19,15 @@ from gpumatrix.model.cell import Cell
 from gpumatrix.model.errors import CannotRun, as_refusal
 from gpumatrix.model.job import Refusal
 from gpumatrix.model.lock import Environment, Lock
+from gpumatrix.run.budget import has_passed, stop_installers
 from gpumatrix.run.listener import Listener
 from gpumatrix.run.one_cell import Finished, run_cell
 from gpumatrix.run.records import Work, not_run
 
 T = TypeVar("T")
 INSTALLERS = 2
+
+Left = tuple[Work, str | None]  # a job, or one of its tests, that the deadline cut off
 
 
 @dataclass
@@ -35,6 +37,7 @@ class _Group:
     position: int
     works: list[Work]
     held: ExitStack = field(default_factory=ExitStack)
+    made: Future[tuple[Environment, Environment | None] | Refusal] | None = None
     unfinished: int = 0
 
     @property
@@ -53,34 +56,47 @@ class Schedule:
             by_lock.setdefault(work.lock.name, []).append(work)
         self._groups = [_Group(position, its) for position, its in enumerate(by_lock.values())]
         self._not_installed = deque(self._groups)
-        self._ready: list[tuple[int, int, Work, Task]] = []  # a heap: earlier environments finish first
-        self._arrival = itertools.count()
+        self._ready: dict[tuple[int, int], deque[Task]] = {}  # by the positions of the environment and of the job
+        self._running: Counter[tuple[int, int]] = Counter()
         self._events: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
-        self._installing = self._running = self._open = 0
+        self._left: dict[tuple[int, str | None], Left] = {(id(work), None): (work, None) for work in works}
+        self._installing = self._open = 0
         self._executor, self._keep, self._listener = executor, keep, listener
 
-    def run(self) -> None:
+    def run(self, deadline: float | None = None) -> list[Left]:
         with ExitStack() as stack:
             for group in self._groups:
                 stack.push(group.held)
             pool = stack.enter_context(ThreadPoolExecutor(INSTALLERS + self._executor.slots.count))
             stack.callback(self._executor.stopping.set)
-            while self._start_what_can(pool):
-                self._events.get()()
+            while not has_passed(deadline) and self._start_what_can(pool):
+                with suppress(queue.Empty):
+                    self._events.get(timeout=deadline and max(0, deadline - time.monotonic()))()
+            self._executor.stopping.set()
+            while any(group.made and not group.made.done() for group in self._groups):
+                stop_installers()
+                time.sleep(0.05)
+        return list(self._left.values())
 
     def _start_what_can(self, pool: ThreadPoolExecutor) -> bool:
         slots = self._executor.slots.count
-        while self._ready and self._running < slots:
-            position, _, work, task = heapq.heappop(self._ready)
-            self._running += 1
-            future = pool.submit(run_cell, work, task, self._executor)
-            self._then(future, partial(self._cell_ended, self._groups[position], work, task))
+        while self._ready and self._running.total() < slots:
+            # A job with no cell running goes first, so that each slot keeps a warm process of its own.
+            place = min(self._ready, key=lambda one: (one in self._running, one))
+            task = self._ready[place].popleft()
+            if not self._ready[place]:
+                del self._ready[place]
+            self._running[place] += 1
+            group = self._groups[place[0]]
+            future = pool.submit(run_cell, group.works[place[1]], task, self._executor)
+            self._then(future, partial(self._cell_ended, group, place[1], task))
         while self._not_installed and self._installing < INSTALLERS and self._open < slots + INSTALLERS:
             group = self._not_installed.popleft()
             self._installing += 1
             self._open += 1
             self._listener.installing(group.works[0].job, group.lock)
-            self._then(pool.submit(_install, group), partial(self._installed, group))
+            group.made = pool.submit(install, group.lock, group.held)
+            self._then(group.made, partial(self._installed, group))
         return bool(self._running or self._installing)
 
     def _then(self, future: Future[T], handle: Callable[[T], None]) -> None:
@@ -89,27 +105,31 @@ class Schedule:
     def _installed(self, group: _Group, made: tuple[Environment, Environment | None] | Refusal) -> None:
         self._installing -= 1
         self._listener.installed(group.lock)
-        for work in group.works:
+        for number, work in enumerate(group.works):
             if isinstance(made, Refusal):
+                del self._left[id(work), None]
                 self._keep(not_run(work.job, work.lock, made, self._executor.conditions))
             else:
-                self._add(group, work, Task(work.job, *made, done=tuple(cell.test for cell in work.done if cell.test)))
+                self._add(group, number, Task(work.job, *made, done=tests_done(work)))
         self._close_if_finished(group)
 
-    def _cell_ended(self, group: _Group, work: Work, task: Task, finished: Finished) -> None:
-        self._running -= 1
+    def _cell_ended(self, group: _Group, number: int, task: Task, finished: Finished) -> None:
+        work = group.works[number]
+        self._running -= Counter([(group.position, number)])
         group.unfinished -= 1
-        if task.test is None:  # the first process also finds out which other tests there are
-            others = [test for test in finished.tests if test != finished.cell.test and test not in task.done]
-            self._listener.found_tests(len(others))
-            for test in others:
-                self._add(group, work, replace(task, test=test, done=()))
+        del self._left[id(work), task.test]
+        others = tests_found(work, task.test, finished)
+        self._listener.found_tests(len(others))
+        for test in others:
+            self._add(group, number, replace(task, test=test, done=()))
         self._keep(finished.cell)
         self._close_if_finished(group)
 
-    def _add(self, group: _Group, work: Work, task: Task) -> None:
+    def _add(self, group: _Group, number: int, task: Task) -> None:
+        work = group.works[number]
         group.unfinished += 1
-        heapq.heappush(self._ready, (group.position, next(self._arrival), work, task))
+        self._left[id(work), task.test] = work, task.test
+        self._ready.setdefault((group.position, number), deque()).append(task)
 
     def _close_if_finished(self, group: _Group) -> None:
         if not group.unfinished:
@@ -117,9 +137,19 @@ class Schedule:
             group.held.close()
 
 
-def _install(group: _Group) -> tuple[Environment, Environment | None] | Refusal:
+def tests_done(work: Work) -> tuple[str, ...]:
+    return tuple(cell.test for cell in work.done if cell.test)
+
+
+def tests_found(work: Work, asked_for: str | None, finished: Finished) -> list[str]:
+    """A job's first process also finds out which other tests there are."""
+    known = {finished.cell.test, *tests_done(work)}
+    return [] if asked_for else [test for test in finished.tests if test not in known]
+
+
+def install(lock: Lock, held: ExitStack) -> tuple[Environment, Environment | None] | Refusal:
     try:
-        builder = group.held.enter_context(environment(group.lock.builder)) if group.lock.builder else None
-        return group.held.enter_context(environment(group.lock)), builder
+        builder = held.enter_context(environment(lock.builder)) if lock.builder else None
+        return held.enter_context(environment(lock)), builder
     except (CannotRun, OSError) as trouble:
         return as_refusal(trouble)
