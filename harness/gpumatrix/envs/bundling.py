@@ -19,6 +19,7 @@ from gpumatrix.envs.uv import UvFailed
 from gpumatrix.envs.wheelhouse import Wheelhouse
 from gpumatrix.machine.elsewhere import Elsewhere, as_if_on
 from gpumatrix.machine.host import cores, platform_name
+from gpumatrix.machine.paths import PACKAGE
 from gpumatrix.model.errors import CannotRun, UsageError, as_refusal
 from gpumatrix.model.job import Job
 from gpumatrix.model.lock import CutOff, Interpreter, Lock, Locked
@@ -71,7 +72,7 @@ def make_bundle(order: Order, catalog: Catalog, output: Path) -> Manifest:
         )
         if harness:
             manifest.harness.append(house.add_gpumatrix().name)
-            shutil.copyfile(Path(__file__).with_name("launcher.py"), folder / LAUNCHER)
+            shutil.copyfile(PACKAGE / "cli/launcher.py", folder / LAUNCHER)
             (folder / LAUNCHER).chmod(0o755)
         (folder / MANIFEST).write_bytes(msgspec.json.encode(manifest))
         for wheel in folder.rglob("*.whl"):

@@ -14,6 +14,7 @@ from gpumatrix.machine.paths import MATRICES
 from gpumatrix.model.digest import digest
 from gpumatrix.model.job import Combination
 from gpumatrix.model.lock import CutOff, Interpreter, Lock, Locked
+from gpumatrix.model.names import requirement
 
 FOLDER = MATRICES / "locks"
 
@@ -68,7 +69,10 @@ def write_shipped(path: Path, locks: Iterable[Shipped]) -> None:
 
 
 def _rules_key(combination: Combination, versions: Mapping[str, str]) -> str:
-    return digest(sorted(f"{rule.add} {rule.limit}" for rule in rules.applying(combination, versions)))[:8]
+    """Of the rules that had a say, so that a new rule outdates only the locks that it touches."""
+    applying = rules.applying(combination, versions)
+    heard = [rule for rule in applying if rule.add or requirement(rule.limit or "").name in versions]
+    return digest(sorted(f"{rule.add} {rule.limit}" for rule in heard))[:8]
 
 
 @cache

@@ -26,17 +26,9 @@ NO_UPLOAD_TIMES = (
     "Pass --as-of now to take today's, or use an index that gives them (PEP 700). "
     "The default and full matrices need neither."
 )
+_EXTENSIONS = ("torchvision", "torchaudio", "xformers", "autoawq-kernels")
 # Each would compile for hours from source, against whichever torch its build happened to get.
-NEVER_COMPILED = (
-    "torch",
-    "torchvision",
-    "torchaudio",
-    "triton",
-    "xformers",
-    "flash-attn",
-    "autoawq-kernels",
-    "bitsandbytes",
-)
+NEVER_COMPILED = ("torch", "triton", "flash-attn", "bitsandbytes", *_EXTENSIONS)
 _PYTEST = ("pytest", "pluggy", "iniconfig")
 _PYTEST_MAY_NEED = frozenset({"packaging", "pygments", "exceptiongroup", "tomli", "typing-extensions"})
 _EXTENSION_LAG = timedelta(days=90)  # an extension's build for a new torch comes out later
@@ -197,9 +189,12 @@ class _Attempt:
         self._exempt |= dates
         if dates:
             return True
-        in_the_way = {
-            name for name in self._borrowed - self._firm if re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", said)
-        }
+        mentioned = set(re.findall(r"[a-z][a-z0-9-]*", said))
+        # uv gives no hint where only an extension's builds for older torches came out in time.
+        if (as_of := self._combination.as_of) and (lagging := mentioned.intersection(_EXTENSIONS) - set(self._exempt)):
+            self._exempt |= dict.fromkeys(sorted(lagging), as_of + _EXTENSION_LAG)
+            return True
+        in_the_way = mentioned & (self._borrowed - self._firm)
         self._borrowed -= in_the_way
         return bool(in_the_way)
 
@@ -213,9 +208,7 @@ class _Attempt:
                 return [None]  # from a folder or a private index
         if name in _PYTEST_MAY_NEED or None in self._late or (self._wheels and name.startswith(("nvidia-", "cuda-"))):
             return [None]
-        if self._late:
-            return [max(filter(None, self._late)) + GRACE]
-        return [self._combination.as_of + _EXTENSION_LAG] if name in NEVER_COMPILED and self._combination.as_of else []
+        return [max(filter(None, self._late)) + GRACE] if self._late else []
 
     def _check_pins(self, versions: dict[str, str]) -> None:
         for pin in self._combination.pins:
