@@ -43,7 +43,8 @@ def case_grids(cells: Sequence[Cell]) -> Iterator[CaseGrid]:
 def _case_grid(cells: list[Cell]) -> CaseGrid:
     names, rows, shared = rows_of(cells)
     errors, words = _verdict_words(cells)
-    ordered = sorted(set(rows), key=lambda row: list(map(version_order, row)))
+    ranks = {value: rank for rank, value in enumerate(sorted(set().union(*rows), key=version_order))}
+    ordered = sorted(set(rows), key=lambda row: tuple(map(ranks.__getitem__, row)))
     alike = _by_test(cells, rows, words, ordered)
     headings = _headings(list(alike.values()))
     grid = pd.DataFrame(
@@ -93,15 +94,15 @@ def _verdict_words(cells: list[Cell]) -> tuple[list[tuple[str, str]], list[str]]
 
 def _by_test(cells: list[Cell], rows: list[Row], words: list[str], ordered: list[Row]) -> dict[Row, list[Cell]]:
     """Each column of verdicts, with a cell of each test that has it."""
-    found: dict[str, dict[Row, list[str]]] = defaultdict(dict)
+    found: dict[str, dict[Row, str]] = defaultdict(dict)
     for cell, row, word in zip(cells, rows, words, strict=True):
-        found[cell.test or ""].setdefault(row, []).append(word)
+        its = found[cell.test or ""]
+        its[row] = f"{its[row]} / {word}" if its.get(row, word) != word else word  # with and without a stand-in
     whole_file = found.pop("", {}) if len(found) > 1 else {}  # what befell it befell each of its tests
     examples = {cell.test or "": cell for cell in cells}
     alike: dict[Row, list[Cell]] = defaultdict(list)
     for test in sorted(found, key=lambda test: (examples[test].workaround, test)):
-        its = (found[test].get(row) or whole_file.get(row) or ["not run"] for row in ordered)
-        alike[tuple(" / ".join(dict.fromkeys(some)) for some in its)].append(examples[test])
+        alike[tuple(found[test].get(row) or whole_file.get(row, "not run") for row in ordered)].append(examples[test])
     return alike
 
 

@@ -51,10 +51,13 @@ def _heading(name: str) -> str:
 
 def _clashes(cells: Sequence[Cell], rows: list[Row]) -> list[list[Cell]]:
     """For each row that holds several environments, a cell of each."""
-    found: dict[Row, dict[object, Cell]] = defaultdict(dict)
-    for cell, row in zip(cells, rows, strict=True):
-        found[row][cell.environment or cell.as_of] = cell
-    return [list(its.values()) for its in found.values() if len(its) > 1]
+    examples = {(row, cell.environment or cell.as_of): cell for cell, row in zip(cells, rows, strict=True)}
+    if len(examples) == len(set(rows)):
+        return []
+    found: dict[Row, list[Cell]] = defaultdict(list)
+    for (row, _), cell in examples.items():
+        found[row].append(cell)
+    return [its for its in found.values() if len(its) > 1]
 
 
 def _tiebreakers(clashes: list[list[Cell]]) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """Results for a terminal or a pipe. Colour only repeats what the words say, and nothing is cut off."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from textwrap import wrap
 from typing import Any
 
@@ -23,9 +23,9 @@ Line = list[tuple[str, str]]  # pieces of text, each with its style
 
 def print_results(cells: Sequence[Cell], console: Console) -> None:
     lines = _lines(cells, console.width)
-    pieces = (piece for line in lines for piece in (*line, ("\n", "")))
-    if console.color_system is None:
-        pieces = (("".join(text for text, _ in line) + "\n", "") for line in lines)
+    pieces: Iterable[tuple[str, str]] = (piece for line in lines for piece in (*line, ("\n", "")))
+    if console.color_system is None:  # one piece is much quicker
+        pieces = [("".join([text for text, _ in pieces]), "")]
     segments = (Segment(printable(text), Style.parse(style) if style else None) for text, style in pieces)
     console.print(Segments(segments), crop=False)
 
@@ -117,9 +117,11 @@ def _widths(columns: list[list[str]]) -> list[int]:
 def _aligned(columns: list[list[str]], indent: int = 0) -> Iterator[Line]:
     """Each column starts with its heading."""
     widths = [*_widths(columns[:-1]), 0]
-    for number, row in enumerate(zip(*columns, strict=True)):
-        padded = zip(row, widths, strict=True)
-        yield [(" " * indent, ""), *((text.ljust(size), style_of(text) if number else "bold") for text, size in padded)]
+    padded = [
+        [(heading.ljust(size), "bold"), *((text.ljust(size), style_of(text)) for text in texts)]
+        for (heading, *texts), size in zip(columns, widths, strict=True)
+    ]
+    return ([(" " * indent, ""), *row] for row in zip(*padded, strict=True))
 
 
 def _wrapped(text: str, width: int, indent: int = 0, style: str = "", hang: int = 2) -> Iterator[Line]:

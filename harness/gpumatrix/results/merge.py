@@ -26,16 +26,16 @@ def merge(records: Iterable[Cell]) -> list[Cell]:
 
 
 def in_order(cells: Iterable[Cell]) -> list[Cell]:
-    listed = [(_asked(cell), cell) for cell in cells]
-    combinations = sorted({asked for asked, _ in listed}, key=lambda one: [(n, version_order(v)) for n, v in one])
-    ranks = {asked: rank for rank, asked in enumerate(combinations)}
-
-    def position(pair: tuple[tuple[tuple[str, str], ...], Cell]) -> tuple[object, ...]:
-        asked, cell = pair
-        where = cell.as_of, cell.forced, cell.environment or "", cell.device
-        return cell.target, ranks[asked], *where, cell.test or "", cell.stand_ins
-
-    return [cell for _, cell in sorted(listed, key=position)]
+    asked: dict[tuple[tuple[str, str], ...], list[Cell]] = defaultdict(list)
+    for cell in cells:
+        asked[_asked(cell)].append(cell)
+    ordered = []
+    for combination in sorted(asked, key=lambda pins: [(name, version_order(value)) for name, value in pins]):
+        ordered += sorted(
+            asked[combination],
+            key=lambda one: (one.as_of, one.forced, one.environment or "", one.device, one.test or "", one.stand_ins),
+        )
+    return sorted(ordered, key=lambda cell: cell.target)
 
 
 def _newest(place: list[Cell]) -> Iterator[Cell]:
