@@ -140,6 +140,7 @@ def test_the_date_at_which_the_rest_resolves(plan, user, dependencies, options, 
         ('cuda = "twelve"', "is not a CUDA build"),
         ("python = 3.1", "too old"),
         ("lib = 1.0.1", "line 2"),
+        ('lib =\xa0"1.1"', r"lib =\\xa0"),
     ],
 )
 def test_a_slip_is_an_error_that_names_the_place(plan, body, said):

@@ -82,6 +82,7 @@ def test_cases_by_name_and_glob(find):
         ({"m.toml": "[[grid]]"}, "m.toml", "--matrix"),
         ({"src/a.py": ""}, "src", "holds no test_"),
         ({"a.py": "def"}, "a.py", "not valid Python.*line 1"),
+        ({"a.py": "# Slow in decoding: its cache"}, "a.py", "unknown encoding: its"),
     ],
 )
 def test_what_is_no_target(find, files, word, said):

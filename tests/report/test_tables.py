@@ -111,6 +111,7 @@ def test_only_the_reported_bug_goes_by_the_bare_name_of_its_case(verdict, kind, 
         ({"as_of": date(2025, 1, 1)}, "as of"),
         ({"python": "3.12.1"}, "python"),
         ({"forced": ("torch",)}, "forced"),
+        ({"added": ("numpy<2",)}, "with"),
         ({"origins": {"torch": "a local wheel"}}, "environment"),
     ],
 )

@@ -78,3 +78,14 @@ def test_uninstallable_gives_way_only_to_the_same_question():
     assert verdicts(refused, cell(minute=1)) == ["pass"]
     assert verdicts(refused, cell(minute=1, forced=("torch",))) == ["uninstallable", "pass"]
     assert verdicts(refused, cell(minute=1, as_of=date(2025, 1, 1))) == ["uninstallable", "pass"]
+
+
+def test_running_some_tests_with_k_hides_no_other():
+    whole = [of_file("failed", "a", "ab", 0, key="all"), of_file("pass", "b", "ab", 0, key="all")]
+    assert verdicts(*whole, of_file("pass", "b", "b", 1, key="-k b")) == [("a", "failed"), ("b", "pass")]
+
+
+def test_an_aborted_try_on_a_gpu_is_answered_by_a_run_that_left_it_idle():
+    aborted = [cell("aborted", device="H100"), cell("aborted", device="H100", environment=None)]
+    assert verdicts(*aborted, cell(minute=1, idle_gpu="H100")) == ["pass"]
+    assert verdicts(aborted[0], cell(minute=1)) == ["aborted", "pass"]

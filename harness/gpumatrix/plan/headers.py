@@ -28,7 +28,7 @@ class _Script(Struct, forbid_unknown_fields=True, rename="kebab"):
 
 def read_target(path: Path, name: str, *, in_corpus: bool) -> Target:
     source = toml.read_text(path)
-    tree = _parse(source, path)
+    tree = _parse(path)
     place = f"{path}, header"
     script = toml.convert(toml.parse(_header_text(source, tree, path), place), _Script, place)
     table = script.tool.get("gpumatrix")
@@ -49,10 +49,10 @@ def read_target(path: Path, name: str, *, in_corpus: bool) -> Target:
     )
 
 
-def _parse(source: str, path: Path) -> ast.Module:
+def _parse(path: Path) -> ast.Module:
     try:
         with warnings.catch_warnings(action="ignore"):  # about escapes in strings: not ours to give
-            return ast.parse(source, path.name)
+            return ast.parse(path.read_bytes(), path.name)  # as bytes, so that a coding comment counts
     except (SyntaxError, ValueError) as error:
         raise UsageError(f"{path}: this is not valid Python 3.{sys.version_info.minor}: {error}") from None
 

@@ -10,6 +10,7 @@ import msgspec
 from gpumatrix.model.errors import UsageError, did_you_mean
 from gpumatrix.model.words import Category, Kind
 
+LINE_SHOWN = 120
 T = TypeVar("T", bound=msgspec.Struct)
 
 
@@ -26,7 +27,10 @@ def parse(text: str, place: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text, parse_float=str)  # python = 3.10 is not 3.1
     except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{place}: {error}") from None
+        at = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(at[1]) - 1].strip(" \r")[:LINE_SHOWN] if at else ""
+        # As a literal, which shows a no-break space for what it is.
+        raise UsageError(f"{place}: {error}" + (f": {line!r}" if line else "")) from None
 
 
 def convert(table: Any, kind: type[T], place: str) -> T:

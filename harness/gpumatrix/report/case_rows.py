@@ -16,8 +16,9 @@ def rows_of(cells: Sequence[Cell]) -> tuple[list[str], list[Row], str]:
     axes = list(dict.fromkeys(name for cell in cells for name in cell.combination))
     if any("torch" in cell.packages for cell in cells):
         axes = ["torch", *(name for name in axes if name != "torch")]
-    columns = {_heading(name): _values(name, cells) for name in (*axes, "forced", "device", "python", "cuda", "as of")}
-    shown = [name for name in (*map(_heading, axes), "forced", "device") if len(set(columns[name])) > 1]
+    asked = (*axes, "with", "forced", "device")
+    columns = {_heading(name): _values(name, cells) for name in (*asked, "python", "cuda", "as of")}
+    shown = [name for name in map(_heading, asked) if len(set(columns[name])) > 1]
 
     def rows() -> list[Row]:
         return list(zip(*(columns[name] for name in shown or ["device"]), strict=True))
@@ -36,6 +37,7 @@ def _values(name: str, cells: Sequence[Cell]) -> list[str]:
     facts: dict[str, Callable[[Cell], str | None]] = {
         "python": lambda cell: cell.combination.get(name) or (cell.python or "").rpartition(".")[0],
         "cuda": lambda cell: cell.combination.get(name) or cell.cuda,
+        "with": lambda cell: ", ".join(cell.added),
         "forced": lambda cell: ", ".join(cell.forced),
         "device": lambda cell: cell.device,
         "as of": lambda cell: str(cell.as_of),

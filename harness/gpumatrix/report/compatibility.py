@@ -107,7 +107,15 @@ def row_of(cell: Cell) -> tuple[str, ...]:
     torch, flash_attn, transformers = (cell.combination.get(name) or cell.packages.get(name, NONE) for name in STACK)
     others = [f"{name} {value}" for name, value in cell.combination.items() if name not in (*STACK, "cuda")]
     forced = [f"forced {name}" for name in cell.forced]
-    return cell.device, torch, cell.cuda or NONE, flash_attn, transformers, ", ".join(others + forced), str(cell.as_of)
+    return (
+        cell.device,
+        torch,
+        cell.cuda or NONE,
+        flash_attn,
+        transformers,
+        ", ".join([*others, *cell.added, *forced]),
+        str(cell.as_of),
+    )
 
 
 def _findings(cells: list[Cell]) -> tuple[object, ...]:

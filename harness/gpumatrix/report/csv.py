@@ -11,6 +11,7 @@ _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r")
 def to_csv(cells: Sequence[Cell]) -> str:
     frame = to_frame(cells).assign(
         stand_ins=["; ".join(cell.stand_ins) for cell in cells],
+        added=["; ".join(cell.added) for cell in cells],
         forced=["; ".join(cell.forced) for cell in cells],
         packages=[" ".join(f"{name}=={version}" for name, version in cell.packages.items()) for cell in cells],
     )

@@ -7,7 +7,7 @@ import pandas as pd
 from gpumatrix.model.cell import Cell
 
 STACK = ("torch", "flash-attn", "transformers")
-_FIRST = ("case", "device", "verdict", "category", "error", "stand_ins", "forced", "as_of", "python", "cuda")
+_FIRST = ("case", "device", "verdict", "category", "error", "stand_ins", "added", "forced", "as_of", "python", "cuda")
 _LAST = ("target", "test", "workaround", "kind", "checks", "report", "note", "driver", "platform", "seconds", "time")
 
 

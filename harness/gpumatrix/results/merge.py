@@ -1,7 +1,7 @@
 """Many records -> one for each cell. The order of the records, and repeats among them, make no difference."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from datetime import date, datetime
 
 from gpumatrix.model.cell import Cell
@@ -13,16 +13,9 @@ from gpumatrix.results.store import encode
 def merge(records: Iterable[Cell]) -> list[Cell]:
     places: dict[Hashable, list[Cell]] = defaultdict(list)
     for record in records:
-        where = record.environment or (_asked(record), record.forced, record.as_of)
+        where = record.environment or (_question(record), record.as_of)
         places[record.target, record.device, where].append(record)
-    cells = [cell for place in places.values() for cell in _newest(place)]
-    # What never got as far as a lock has no environment to match on, so it gives way by what was asked for.
-    unlocked = {cell.target for cell in cells if not cell.environment}
-    answers: dict[Hashable, set[tuple[datetime, date]]] = defaultdict(set)
-    for cell in cells:
-        if cell.target in unlocked and cell.environment and cell.verdict not in NO_EVIDENCE:
-            answers[_question(cell)].add((cell.time, cell.as_of))
-    return in_order(cell for cell in cells if cell.environment or not _gives_way(cell, answers[_question(cell)]))
+    return in_order(_without_superseded([cell for place in places.values() for cell in _newest(place)]))
 
 
 def in_order(cells: Iterable[Cell]) -> list[Cell]:
@@ -31,38 +24,64 @@ def in_order(cells: Iterable[Cell]) -> list[Cell]:
         asked[_asked(cell)].append(cell)
     ordered = []
     for combination in sorted(asked, key=lambda pins: [(name, version_order(value)) for name, value in pins]):
-        ordered += sorted(
-            asked[combination],
-            key=lambda one: (one.as_of, one.forced, one.environment or "", one.device, one.test or "", one.stand_ins),
-        )
+        ordered += sorted(asked[combination], key=_position)
     return sorted(ordered, key=lambda cell: cell.target)
 
 
-def _newest(place: list[Cell]) -> Iterator[Cell]:
+def _position(cell: Cell) -> tuple[object, ...]:
+    return cell.as_of, cell.forced, cell.added, cell.environment or "", cell.device, cell.test or "", cell.stand_ins
+
+
+def _newest(place: list[Cell]) -> list[Cell]:
     """Of one target in one environment on one device."""
     if len(place) == 1:
-        yield from place
-        return
+        return place
     has_ties = len({record.time for record in place}) < len(place)
     place.sort(key=lambda record: (record.time, has_ties and encode(record)))
+    is_gone = _gone_tests(place)
     evidence = {(one.test, one.stand_ins): one for one in place if one.verdict not in NO_EVIDENCE}
-    current = _current_tests(place)
-    kept = [cell for cell in evidence.values() if current is None or cell.test in current[0] or cell.time > current[1]]
-    yield from kept
-    answered = {cell.test for cell in kept}
-    for test, cell in {one.test: one for one in place if one.verdict in NO_EVIDENCE}.items():
-        gone = current is not None and test not in current[0] and cell.time <= current[1]
-        if test not in answered and not gone and not (test is None and kept):
-            yield cell
+    kept = [cell for cell in evidence.values() if not is_gone(cell)]
+    answered = {None, *(cell.test for cell in kept)} if kept else set()
+    unanswered = {one.test: one for one in place if one.verdict in NO_EVIDENCE and one.test not in answered}
+    return kept + [cell for cell in unanswered.values() if not is_gone(cell)]
 
 
-def _current_tests(place: list[Cell]) -> tuple[set[str | None], datetime] | None:
-    """The tests that the target had when it last ran whole, and when that was. Others were renamed or removed."""
+def _gone_tests(place: list[Cell]) -> Callable[[Cell], bool]:
+    """Tells the tests that the target no longer had when it last ran whole: they were renamed or removed."""
     newest = next((one for one in reversed(place) if one.verdict not in NO_EVIDENCE), None)
-    if newest is None or (newest.test and not newest.collection):
-        return None  # a test whose process died before collection says nothing of the others
+    if newest is None or (newest.test and not newest.collection):  # it died before collection, and so cannot tell
+        return lambda cell: False
     tests = {one.test for one in (place if newest.test else [newest]) if one.collection == newest.collection}
-    return (tests, newest.time) if len(tests) >= newest.collected else None
+
+    def is_gone(cell: Cell) -> bool:
+        # The same file, run with other arguments such as -k.
+        was_deselected = cell.test and newest.test and cell.source_hash == newest.source_hash and cell.key != newest.key
+        is_missing = len(tests) >= newest.collected and cell.test not in tests
+        return is_missing and cell.time <= newest.time and not was_deselected
+
+    return is_gone
+
+
+def _without_superseded(cells: list[Cell]) -> Iterator[Cell]:
+    """What never got as far as a lock has no environment to match on, so it gives way by what was asked for."""
+    unlocked = {cell.target for cell in cells if not cell.environment}
+    answers: dict[Hashable, set[tuple[datetime, date]]] = defaultdict(set)
+    left_gpu_idle = set()
+    for cell in cells:
+        if cell.environment and cell.verdict not in NO_EVIDENCE:
+            if cell.target in unlocked:
+                answers[cell.target, cell.idle_gpu or cell.device, _question(cell)].add((cell.time, cell.as_of))
+            if cell.idle_gpu:
+                left_gpu_idle |= {(cell.target, cell.idle_gpu, cell.environment, test) for test in (cell.test, None)}
+    for cell in cells:
+        if not cell.environment:
+            if not _gives_way(cell, answers[cell.target, cell.device, _question(cell)]):
+                yield cell
+        elif (
+            cell.verdict not in NO_EVIDENCE
+            or (cell.target, cell.device, cell.environment, cell.test) not in left_gpu_idle
+        ):
+            yield cell
 
 
 def _asked(cell: Cell) -> tuple[tuple[str, str], ...]:
@@ -70,7 +89,7 @@ def _asked(cell: Cell) -> tuple[tuple[str, str], ...]:
 
 
 def _question(cell: Cell) -> Hashable:
-    return cell.target, cell.device, _asked(cell), cell.forced
+    return _asked(cell), cell.added, cell.forced
 
 
 def _gives_way(cell: Cell, answers: set[tuple[datetime, date]]) -> bool:
