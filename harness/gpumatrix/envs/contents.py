@@ -5,7 +5,6 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from importlib.metadata import distributions
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -16,29 +15,44 @@ from gpumatrix.model.lock import Environment, Interpreter
 
 
 def describe(folder: Path, sites: Sequence[Path], interpreter: Interpreter) -> Environment:
+    from importlib.metadata import distributions
+
     versions: dict[str, str] = {}
     modules: dict[str, str] = {}
-    bytecode = {interpreter.stdlib: str(_shared(interpreter))}
+    contents: dict[str, list[str]] = defaultdict(list)
+    entry_points: list[str] = []
+    bytecode = {interpreter.stdlib: str(_standard_bytecode(interpreter))}
     for number, site in enumerate(sites):
         owners: dict[str, list[str]] = defaultdict(list)
         for one in distributions(path=[str(site)]):
-            metadata = one.metadata
-            name = canonicalize_name(metadata["Name"])
-            versions[name] = metadata["Version"]
+            metadata = (one.read_text("METADATA") or one.read_text("PKG-INFO") or "").partition("\n\n")[0]
+            fields = dict(re.findall(r"(?m)^(Name|Version): *(\S+)", metadata))
+            name = canonicalize_name(fields["Name"])
+            versions[name] = fields["Version"]
+            entry_points += [f"{point} {versions[name]}" for point in one.entry_points if "_scripts" not in point.group]
             for top, files in _files_by_top(one.read_text("RECORD"), one.read_text("top_level.txt")).items():
-                modules[top.partition(".")[0]] = name
                 owners[top].append(digest(name, versions[name], files, _stamp(site / files[0].partition(",")[0])))
+                modules[top.partition(".")[0]] = name
+                contents[top.partition(".")[0]].append(digest(files) if "sha256=" in files[0] else owners[top][-1])
         bytecode[str(site)] = str(_link_bytecode(folder / f"bytecode{number}", site, owners))
-    return Environment(str(folder), bytecode, dict(sorted(versions.items())), modules, _torch_cuda(sites))
+    return Environment(
+        folder=str(folder),
+        bytecode=bytecode,
+        versions=dict(sorted(versions.items())),
+        modules=modules,
+        contents={top: digest(sorted(parts)) for top, parts in contents.items()},
+        start_up=digest({path.name: path.read_bytes() for site in sites for path in site.glob("*.pth")}),
+        entry_points=digest(sorted(entry_points)),
+        cuda=_torch_cuda(sites),
+    )
 
 
 def _files_by_top(record: str | None, top_level: str | None) -> dict[str, list[str]]:
     files: dict[str, list[str]] = defaultdict(list)
     for line in (record or top_level or "").splitlines():
-        top = line.partition(",")[0].partition("/")[0]
-        if top and top not in ("..", "__pycache__") and not top.endswith((".dist-info", ".pth", ".libs")):
-            files[top].append(line)
-    return files
+        files[line.partition(",")[0].partition("/")[0]].append(line)
+    is_code = re.compile(r"(?!__pycache__$|.*\.(dist-info|pth|libs)$)\w").match
+    return {top: lines for top, lines in files.items() if is_code(top)}
 
 
 def _link_bytecode(links: Path, site: Path, owners: dict[str, list[str]]) -> Path:
@@ -48,6 +62,20 @@ def _link_bytecode(links: Path, site: Path, owners: dict[str, list[str]]) -> Pat
         if (site / top).is_dir():
             (links / top).symlink_to(_shared(top, sorted(owned_by)))
     return links
+
+
+def _standard_bytecode(interpreter: Interpreter) -> Path:
+    """Starts from what came with the interpreter. Python replaces a stale link, and never writes through it."""
+    folder = _shared(interpreter)
+    if not (folder / "encodings").exists():
+        for sources, inner, _ in os.walk(interpreter.stdlib):
+            inner[:] = [name for name in inner if name.isidentifier() and name not in ("test", "idlelib", "__pycache__")]
+            kept = folder / os.path.relpath(sources, interpreter.stdlib)
+            kept.mkdir(exist_ok=True)
+            for compiled in Path(sources, "__pycache__").glob("*[0-9][0-9].pyc"):
+                with suppress(FileExistsError):
+                    (kept / compiled.name).symlink_to(compiled)
+    return folder
 
 
 def _shared(*identity: object) -> Path:

@@ -1,4 +1,4 @@
-"""Starts a worker, keeps the end of its output, and stops it at its time limit."""
+"""The harness's end of a worker: starts it, keeps the end of its output, and stops it at its time limit."""
 
 import os
 import selectors
@@ -7,91 +7,121 @@ import socket
 import subprocess
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from typing import Any
 
-import msgspec
+from msgspec import Struct
 
 from gpumatrix.machine.paths import PACKAGE
+from gpumatrix.worker.channel import Channel
 
 WORKER = PACKAGE / "worker"
 OUTPUT_KEPT = 16_000
 SECONDS_TO_DIE = 10
+
+# Given the lifeline and the output, it starts a worker on them; it returns the process if that is our own child.
+Launch = Callable[[int, int], subprocess.Popen[bytes] | None]
 
 
 class Interrupted(Exception):
     """The run is stopping, so the cell has no outcome."""
 
 
-class Ended(msgspec.Struct, frozen=True):
-    exit_code: int | None  # None past the time limit
+class Ended(Struct, frozen=True):
+    answer: Any  # what it said; or its exit code, which is None past the time limit
     output: str
 
 
-def run_worker(
-    python: str, task: Mapping[str, object], variables: Mapping[str, str], limit: float, stopping: threading.Event
-) -> Ended:
-    line, far_end = socket.socketpair()
-    with line:
-        with far_end:
-            # In a session of its own, out of reach of the terminal's Ctrl-C. It ends when `line` closes.
-            worker = subprocess.Popen(
-                [python, str(WORKER / "__main__.py")],
-                stdin=far_end.fileno(),
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                env=variables,
-                cwd=str(task["cwd"]),
-                start_new_session=True,
-            )
-        with worker:
-            assert worker.stdout
-            try:
+def new_interpreter(python: str, variables: Mapping[str, str], cwd: str) -> Launch:
+    def launch(lifeline: int, output: int) -> subprocess.Popen[bytes]:
+        command = [python, str(WORKER / "__main__.py")]
+        # In a session of its own, out of reach of the terminal's Ctrl-C.
+        return subprocess.Popen(
+            command, stdin=lifeline, stdout=output, stderr=output, env=variables, cwd=cwd, start_new_session=True
+        )
+
+    return launch
+
+
+class Worker:
+    def __init__(self, launch: Launch, task: Mapping[str, object], stopping: threading.Event) -> None:
+        self.is_alive = True
+        self._stopping = stopping
+        self._said = self._tail = b""
+        self._lifeline, far_lifeline = socket.socketpair()
+        requests, far_requests = socket.socketpair()
+        self.requests = Channel(requests)
+        self._output, far_output = os.pipe()
+        self._process: subprocess.Popen[bytes] | None = None
+        try:
+            with far_lifeline, far_requests, open(far_output, "wb"):
+                self._process = launch(far_lifeline.fileno(), far_output)
                 with suppress(OSError):  # it died at once; its output says why
-                    line.sendall(msgspec.json.encode(task) + b"\n")
-                return _watch(line, worker.stdout.fileno(), time.monotonic() + limit, stopping)
-            finally:
-                worker.kill()
+                    Channel(self._lifeline).send(task, [far_requests.fileno()])
+        except BaseException:
+            self.close()
+            raise
 
+    def wait(self, limit: float) -> Ended:
+        """Until it answers a request or ends."""
+        self._tail = b""
+        deadline = time.monotonic() + limit
+        with selectors.DefaultSelector() as selector:
+            for source in (self._output, self._lifeline, self.requests.socket):
+                selector.register(source, selectors.EVENT_READ)
+            while self.is_alive and time.monotonic() < deadline and not self._stopping.is_set():
+                for key, _ in selector.select(0.1):
+                    if key.fileobj is self.requests.socket:
+                        with suppress(EOFError, OSError):
+                            return Ended(self.requests.receive()[0], self._last_output())
+                        selector.unregister(key.fileobj)
+                    elif not self._read(key.fd):
+                        selector.unregister(key.fileobj)
+        timed_out = self.is_alive
+        output = self._last_output()
+        exit_code = self.close()
+        if self._stopping.is_set():
+            raise Interrupted
+        return Ended(None if timed_out and exit_code == -signal.SIGKILL else exit_code, output)
 
-def _watch(line: socket.socket, output: int, deadline: float, stopping: threading.Event) -> Ended:
-    said, tail = b"", b""
-    ended_by_us = False
-    with selectors.DefaultSelector() as selector:
-        selector.register(line, selectors.EVENT_READ)
-        selector.register(output, selectors.EVENT_READ)
-        while selector.get_map():
-            is_alive = line in selector.get_map()
-            if time.monotonic() > deadline or (stopping.is_set() and not ended_by_us):
-                if ended_by_us or not is_alive:
-                    break
-                ended_by_us, deadline = True, time.monotonic() + SECONDS_TO_DIE
+    def close(self) -> int:
+        """Ends its whole process tree, and gives its exit code."""
+        if self._lifeline.fileno() >= 0:
+            with suppress(OSError):
+                self._lifeline.shutdown(socket.SHUT_WR)
+                while self.is_alive and _is_readable(self._lifeline.fileno(), SECONDS_TO_DIE):
+                    self._read(self._lifeline.fileno())
+            if len(said := self._said.split()) == 1:  # the case killed its supervisor
                 with suppress(OSError):
-                    line.shutdown(socket.SHUT_WR)
-            ready = selector.select(0.1 if is_alive else 0)
-            if not ready and not is_alive:
-                break
-            for key, _ in ready:
-                chunk = _read(key.fd)
-                if not chunk:
-                    selector.unregister(key.fileobj)
-                elif key.fileobj is line:
-                    said += chunk
-                else:
-                    tail = (tail + chunk)[-OUTPUT_KEPT:]
-    cell, exit_code = [*map(int, said.split()), None, None][:2]
-    if cell and exit_code is None:  # the case killed its supervisor
-        with suppress(OSError):
-            os.killpg(cell, signal.SIGKILL)
-    if stopping.is_set():
-        raise Interrupted
-    timed_out = ended_by_us and exit_code in (None, -signal.SIGKILL)
-    return Ended(
-        None if timed_out else -signal.SIGKILL if exit_code is None else exit_code, tail.decode(errors="replace")
-    )
+                    os.killpg(int(said[0]), signal.SIGKILL)
+            self.is_alive = False
+            self._lifeline.close()
+            self.requests.close()
+            os.close(self._output)
+            if self._process:
+                self._process.kill()
+                self._process.wait()
+        return int(said[1]) if len(said := self._said.split()) > 1 else -signal.SIGKILL
+
+    def _read(self, descriptor: int) -> bool:
+        chunk = b""
+        with suppress(ConnectionError):
+            chunk = os.read(descriptor, 1 << 20)
+        if descriptor == self._output:
+            self._tail = (self._tail + chunk)[-OUTPUT_KEPT:]
+        else:
+            self._said += chunk
+            self.is_alive = bool(chunk) and self._said.count(b"\n") < 2
+        return bool(chunk)
+
+    def _last_output(self) -> str:
+        if _is_readable(self._output, 0):
+            self._read(self._output)  # a pipe holds no more than one read takes
+        return self._tail.decode(errors="replace")
 
 
-def _read(descriptor: int) -> bytes:
-    with suppress(ConnectionError):
-        return os.read(descriptor, 1 << 20)
-    return b""
+def _is_readable(descriptor: int, patience: float) -> bool:
+    with selectors.PollSelector() as selector:
+        selector.register(descriptor, selectors.EVENT_READ)
+        return bool(selector.select(patience))

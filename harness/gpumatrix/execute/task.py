@@ -52,17 +52,29 @@ class Task(Struct, frozen=True):
     done: tuple[str, ...] = ()
 
 
+def surroundings(task: Task, scratch: Scratch, cwd: Path) -> dict[str, object]:
+    """The part that a parent is told too."""
+    return {
+        "is_script": task.job.target.is_script,
+        "on_gpu": task.job.gpu is not None,
+        "modules": list(task.environment.modules),
+        "cwd": str(cwd),
+        "places": [str(cwd), str(scratch.temporary), str(scratch.bytecode), task.environment.folder],
+    }
+
+
 def instructions(task: Task, conditions: Conditions, scratch: Scratch) -> dict[str, object]:
     target = task.job.target
     folder = Path(target.path).parent
+    cwd = scratch.mirror if target.in_corpus else scratch.working_copy(Path(conditions.cwd))
     return {
+        **surroundings(task, scratch, cwd),
         "path": target.path,
-        "is_script": target.is_script,
         "test": task.test,
         "done": task.done,
         "arguments": [*_pytest_options(target, scratch), *conditions.arguments],
-        "on_gpu": task.job.gpu is not None,
-        "cwd": str(scratch.mirror if target.in_corpus else scratch.working_copy(Path(conditions.cwd))),
+        "restored": [str(scratch.temporary), str(scratch.mirror)],
+        "spare": str(scratch.folder / "spare"),
         "report": str(scratch.report),
         "mirror": str(scratch.mirror),
         "local": {
@@ -98,11 +110,16 @@ def _pytest_options(target: Target, scratch: Scratch) -> list[str]:
     if target.is_script:
         return []
     # Not captured: pytest would keep all of a case's output, and lose it in a crash.
-    options = ["--capture=no", "--tb=no", "--no-header", "-qq", "-o", f"cache_dir={scratch.temporary / 'pytest-cache'}"]
+    options = ["--capture=no", "--tb=no", "--no-header", "-qq", "-o", f"cache_dir={scratch.folder / 'pytest-cache'}"]
     if target.in_corpus:
         # From above cases/, so that cases/xformers/ is not imported as `xformers`.
         options += ["-c", os.devnull, f"--rootdir={DATA}", f"--confcutdir={CASES}", "--import-mode=importlib"]
     return options
+
+
+def conftests(target: Target, conditions: Conditions) -> list[str]:
+    """Nearest first; they need not exist."""
+    return [path for path in _pytest_files(target, conditions) if path.endswith("conftest.py")]
 
 
 def _pytest_files(target: Target, conditions: Conditions) -> list[str]:

@@ -61,6 +61,9 @@ class Environment(Struct, frozen=True):
     bytecode: dict[str, str]  # a folder of sources -> the folder that keeps their bytecode
     versions: dict[str, str]  # as installed
     modules: dict[str, str]  # top-level module -> its distribution
+    contents: dict[str, str]  # top-level module -> a hash of its files
+    start_up: str  # a hash of the .pth files
+    entry_points: str  # a hash of those that libraries look for
     cuda: str | None  # what torch itself says it was built for
 
     @property

@@ -33,6 +33,9 @@ class WorkerReport(Struct, frozen=True):
     trouble: str | None = None  # the worker could not do its own job
     finished: bool = False
     used_gpu: bool = False
+    forked: bool = False  # from a process that collected the tests
+    unshared: str | None = None  # why a forked cell might not go as a fresh one would; it then has no outcome
+    lazy_imports: tuple[str, ...] = ()
     inputs: dict[str, str | None] = {}  # local files that it loaded or looked for -> their hashes
 
 

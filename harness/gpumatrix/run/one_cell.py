@@ -20,21 +20,27 @@ class Finished(Struct, frozen=True):
 
 def run_cell(work: Work, task: Task, executor: Executor) -> Finished:
     try:
-        outcome, judgement = _try(task, executor, alone=False)
+        outcome, judgement = _try(task, executor)
         tests = outcome.report.tests if outcome.report else ()
         task = replace(task, test=(outcome.report and outcome.report.test) or task.test)
-        if judgement.verdict in UNEXPECTED:
-            again, second = _try(task, executor, alone=_may_be_crowding(outcome, judgement))
+        if outcome.forked and judgement.verdict in (*UNEXPECTED, Verdict.ABORTED):
+            forked = judgement
+            outcome, judgement = _try(task, executor, after=(outcome, judgement))
+            is_confirmed = second_opinion(forked, judgement).verdict is forked.verdict is judgement.verdict  # if not, fresh overrules fork
+        else:
+            is_confirmed = False
+        if judgement.verdict in UNEXPECTED and not is_confirmed:
+            again, second = _try(task, executor, after=(outcome, judgement))
             judgement = second_opinion(judgement, second)
-            if again.report and (again.report.tests or not tests):
-                outcome, tests = again, again.report.tests
+            outcome = again if again.report and again.report.test else outcome
+        tests = (outcome.report.tests if outcome.report else ()) or tests
     except (CannotRun, OSError) as trouble:
         return Finished(not_run(work.job, work.lock, as_refusal(trouble), executor.conditions, task.test))
     return Finished(measured(work, task.environment, task.test, outcome, judgement), tests)
 
 
-def _try(task: Task, executor: Executor, *, alone: bool) -> tuple[Outcome, Judgement]:
-    outcome, scratch = executor.run(task, alone=alone)
+def _try(task: Task, executor: Executor, after: tuple[Outcome, Judgement] | None = None) -> tuple[Outcome, Judgement]:
+    outcome, scratch = executor.run(task, fresh=after is not None, alone=after is not None and _may_be_crowding(*after))
     paths = {f"{folder}/": "" for folder in task.environment.bytecode}
     paths |= {
         f"{scratch.mirror}{executor.conditions.cwd}": ".",

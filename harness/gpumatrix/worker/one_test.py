@@ -9,12 +9,14 @@ from typing import Any
 import pytest
 
 from . import plugin
+from .channel import Channel
+from .collected import Collected
 from .record import Record, text
 
 
-def run_one_test(task: dict[str, Any], record: Record) -> None:
+def run_one_test(task: dict[str, Any], record: Record, channel: Channel) -> None:
     sys.argv = ["pytest", task["path"], *task["arguments"]]
-    status = pytest.main(sys.argv[1:], plugins=[_OneTest(task, record)])
+    status = pytest.main(sys.argv[1:], plugins=[_OneTest(Collected(task, record, channel), record)])
     if not ({"raised", "skipped", "test", "trouble"} & set(record.facts)):
         if status == pytest.ExitCode.NO_TESTS_COLLECTED:
             record.update(skipped="pytest found no tests in it")
@@ -24,9 +26,8 @@ def run_one_test(task: dict[str, Any], record: Record) -> None:
 
 
 class _OneTest:
-    def __init__(self, task: dict[str, Any], record: Record) -> None:
-        self._wanted: str | None = task["test"]
-        self._done = set(task["done"])
+    def __init__(self, collected: Collected, record: Record) -> None:
+        self._collected = collected
         self._record = record
 
     def pytest_addoption(self, pluginmanager: pytest.PytestPluginManager) -> None:
@@ -60,18 +61,24 @@ class _OneTest:
             self._record.update(skipped=text(report.longrepr[2]).removeprefix("Skipped: "))
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, Any, None]:
-        yield  # after every other plugin has had its say
-        if "raised" in self._record.facts:
-            return
-        tests = {text(item.nodeid.partition("::")[2] or item.name): item for item in items}
-        chosen = self._wanted or next((test for test in tests if test not in self._done), next(iter(tests), None))
-        items[:] = [tests[chosen]] if chosen in tests else []
-        if items:
-            workaround = items[0].get_closest_marker("workaround") is not None
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, Any, None]:
+        tests = {text(item.nodeid.partition("::")[2] or item.name): item for item in session.items}
+        chosen = None if "raised" in self._record.facts or not tests else self._collected.next_test(list(tests))
+        session.items[:] = [tests[chosen]] if chosen in tests else []
+        if session.items:
+            workaround = session.items[0].get_closest_marker("workaround") is not None
             self._record.update(tests=list(tests), test=chosen, workaround=workaround)
         elif chosen:
             self._record.update(trouble="pytest did not find this test again; its id must not change between processes")
+        with self._collected.watching_imports():
+            yield
+        if session.items:
+            self._collected.after_test()
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_teardown(self) -> Generator[None, Any, None]:
+        self._collected.after_call()
+        yield
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:

@@ -7,8 +7,10 @@ import os
 import sys
 import traceback
 from json import dumps
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NoReturn
 
+from .hidden import Watch
 from .inputs import Inputs
 
 MESSAGE_LIMIT = 20_000
@@ -27,8 +29,20 @@ class Record:
         self._process = _getpid()
         self._inputs = Inputs(task)
         self._awaits_torch = task["on_gpu"]
+        self.on_import: Callable[[], None] | None = None
         self.update()
+        Watch.give_up = self.give_up
         sys.addaudithook(self._audit)
+
+    def take_over(self, facts: dict[str, Any]) -> None:
+        """In a fork that is to be a cell."""
+        self._process, self.facts = _getpid(), dict(facts)
+
+    def give_up(self, reason: str) -> NoReturn:
+        """The cell might not go as in a fresh interpreter, so it has no outcome here."""
+        self._process = _getpid()
+        self.update(unshared=reason)
+        os._exit(0)
 
     def update(self, **facts: Any) -> None:
         if _getpid() != self._process:
@@ -50,10 +64,14 @@ class Record:
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event in Inputs.EVENTS:
             self._inputs.see(event, arguments)
+            if self.on_import and event == "import":
+                self.on_import()
             if self._awaits_torch and (cuda := _torch_cuda()) and hasattr(cuda, "_lazy_call"):
                 self._awaits_torch = False
                 # A cell that crashes cannot say afterwards where it ran.
                 cuda._lazy_call(lambda: self.update(used_gpu=True))
+        elif event in ("os.putenv", "os.unsetenv") and not os.fsdecode(arguments[0]).startswith("PYTEST_"):
+            Watch.variables_set += 1
 
 
 def text(value: object) -> str:

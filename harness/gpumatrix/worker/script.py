@@ -11,6 +11,7 @@ import types
 from importlib.machinery import SourceFileLoader
 from typing import Any
 
+from .parent import Inherited
 from .record import Record
 
 
@@ -24,7 +25,7 @@ def run_script(task: dict[str, Any], record: Record) -> None:
     vars(main).update(
         __file__=path, __cached__=None, __builtins__=builtins, __loader__=SourceFileLoader("__main__", path)
     )
-    sys.modules["__main__"] = main
+    sys.modules.update(dict.fromkeys({"__main__", "__mp_main__"} & sys.modules.keys(), main))  # multiprocessing's alias
     try:
         with open(path, "rb") as file:
             code = compile(file.read(), path, "exec", dont_inherit=True)
@@ -33,4 +34,6 @@ def run_script(task: dict[str, Any], record: Record) -> None:
         if not (isinstance(error, SystemExit) and error.code in (None, 0)):
             record.fail(error)
             raise
+    if Inherited.current:
+        Inherited.current.hidden.check_all_needed()
     record.update(phases={"call": "passed"})

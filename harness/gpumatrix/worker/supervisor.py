@@ -12,35 +12,42 @@ from contextlib import suppress
 PR_SET_CHILD_SUBREAPER = 36
 
 
-def fork_supervised(line: socket.socket) -> None:
+def fork_supervised(line: socket.socket, requests: int) -> None:
     """Returns in the cell's process only. The harness is sent the cell's id, and later its exit code."""
-    if sys.platform == "linux":
-        import ctypes
-
-        # Orphans then come to us, however they detached themselves.
-        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    adopt_orphans()
+    state = sys.modules["random"].getstate() if "random" in sys.modules else None
     cell = os.fork()
     if cell == 0:
         os.setpgid(0, 0)
         line.close()
+        if state:
+            sys.modules["random"].setstate(state)  # Python reseeds it in every fork
         return
     try:
-        _supervise(cell, line)
+        os.close(requests)
+        with suppress(OSError):
+            line.sendall(b"%d\n" % cell)
+        threading.Thread(target=_kill_when_closed, args=(cell, line), daemon=True).start()
+        status = wait_for(cell)
+        end_tree(cell)
+        line.sendall(b"%d\n" % os.waitstatus_to_exitcode(status))
     finally:
         os._exit(0)
 
 
-def _supervise(cell: int, line: socket.socket) -> None:
-    with suppress(OSError):
-        line.sendall(b"%d\n" % cell)
-    threading.Thread(target=_kill_when_closed, args=(cell, line), daemon=True).start()
+def adopt_orphans() -> None:
+    """They then come to this process, however they detached themselves."""
+    if sys.platform == "linux":
+        import ctypes
+
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def wait_for(child: int) -> int:
     ended, status = os.wait()
-    while ended != cell:
+    while ended != child:
         ended, status = os.wait()
-    with suppress(OSError):
-        os.killpg(cell, signal.SIGKILL)
-    _kill_orphans()
-    line.sendall(b"%d\n" % os.waitstatus_to_exitcode(status))
+    return status
 
 
 def _kill_when_closed(cell: int, line: socket.socket) -> None:
@@ -50,7 +57,9 @@ def _kill_when_closed(cell: int, line: socket.socket) -> None:
         os.kill(cell, signal.SIGKILL)
 
 
-def _kill_orphans() -> None:
+def end_tree(child: int) -> None:
+    with suppress(OSError):
+        os.killpg(child, signal.SIGKILL)
     with suppress(ChildProcessError):
         while True:
             if os.waitpid(-1, os.WNOHANG)[0] == 0:
