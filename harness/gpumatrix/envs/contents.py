@@ -69,7 +69,9 @@ def _standard_bytecode(interpreter: Interpreter) -> Path:
     folder = _shared(interpreter)
     if not (folder / "encodings").exists():
         for sources, inner, _ in os.walk(interpreter.stdlib):
-            inner[:] = [name for name in inner if name.isidentifier() and name not in ("test", "idlelib", "__pycache__")]
+            inner[:] = [
+                name for name in inner if name.isidentifier() and name not in ("test", "idlelib", "__pycache__")
+            ]
             kept = folder / os.path.relpath(sources, interpreter.stdlib)
             kept.mkdir(exist_ok=True)
             for compiled in Path(sources, "__pycache__").glob("*[0-9][0-9].pyc"):

@@ -48,7 +48,9 @@ class _Started:
 
 
 class Executor:
-    def __init__(self, conditions: Conditions, jobs: int, gpus: Sequence[Gpu], isolation: Isolation = Isolation.FRESH) -> None:
+    def __init__(
+        self, conditions: Conditions, jobs: int, gpus: Sequence[Gpu], isolation: Isolation = Isolation.FRESH
+    ) -> None:
         self.conditions = conditions
         self.stopping = threading.Event()
         self.slots = Slots(jobs, gpus, self.stopping)
@@ -147,7 +149,14 @@ class Executor:
 
         target, environment = task.job.target, task.environment
         interpreter = next(iter(environment.bytecode.values()))
-        kind = preload, interpreter, target.is_script, target.in_corpus, tuple(gpus), task.builder and task.builder.folder
+        kind = (
+            preload,
+            interpreter,
+            target.is_script,
+            target.in_corpus,
+            tuple(gpus),
+            task.builder and task.builder.folder,
+        )
         limit = self.conditions.limit(target)
         return held.enter_context(self._parents.one_for(kind, environment, lambda: Parent(environment, start, limit)))
 

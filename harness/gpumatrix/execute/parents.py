@@ -98,7 +98,9 @@ class Parents:
 
     def _take(self, kind: Hashable, environment: Environment, new: Parent | None = None) -> Parent | None:
         with self._changing:
-            parent = new or next((one for its, one in self._parents if its == kind and one.speaks_for(environment)), None)
+            parent = new or next(
+                (one for its, one in self._parents if its == kind and one.speaks_for(environment)), None
+            )
             if parent:
                 parent.children += 1
                 self._parents = [*(entry for entry in self._parents if entry[1] is not parent), (kind, parent)]

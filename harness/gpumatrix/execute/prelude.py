@@ -37,7 +37,9 @@ def prelude_of(target: Target, conftests: list[str], installed: Collection[str])
                 libraries.append(name)
         if not is_all:
             break
-    return Prelude(tuple(dict.fromkeys(libraries)), not _MAY_PATCH_BRIEFLY.search(_source(target.path, target.source_hash)))
+    return Prelude(
+        tuple(dict.fromkeys(libraries)), not _MAY_PATCH_BRIEFLY.search(_source(target.path, target.source_hash))
+    )
 
 
 @cache

@@ -26,7 +26,9 @@ def run_cell(work: Work, task: Task, executor: Executor) -> Finished:
         if outcome.forked and judgement.verdict in (*UNEXPECTED, Verdict.ABORTED):
             forked = judgement
             outcome, judgement = _try(task, executor, after=(outcome, judgement))
-            is_confirmed = second_opinion(forked, judgement).verdict is forked.verdict is judgement.verdict  # if not, fresh overrules fork
+            is_confirmed = (
+                second_opinion(forked, judgement).verdict is forked.verdict is judgement.verdict
+            )  # if not, fresh overrules fork
         else:
             is_confirmed = False
         if judgement.verdict in UNEXPECTED and not is_confirmed:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from .channel import Channel
@@ -66,7 +66,7 @@ class Collected:
         self._record.update(lazy_imports=self._lookups.lazy_roots)
 
     def watching_imports(self) -> AbstractContextManager[None]:
-        return self._lookups.installed()
+        return self._lookups.installed() if self._task["serve"] else nullcontext()
 
     def _begin(self, request: dict[str, Any], tests: list[str]) -> str | None:
         self._channel.close()

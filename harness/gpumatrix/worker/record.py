@@ -6,8 +6,8 @@ import linecache
 import os
 import sys
 import traceback
-from json import dumps
 from collections.abc import Callable
+from json import dumps
 from typing import Any, NoReturn
 
 from .hidden import Watch

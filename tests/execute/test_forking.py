@@ -1,0 +1,223 @@
+"""Forking must never change a verdict. Tiny packages named torch and transformers import as the real ones do."""
+
+import os
+
+import pytest
+
+TORCH = """
+import multiprocessing, os, random, sys, tempfile
+import helper
+try:
+    import optional
+except ImportError:
+    optional = None
+MODE = os.environ.get("MODE")
+EARLY_CAME_FIRST = "early" in sys.modules
+IMPORTED_IN = os.getpid()
+tempfile.gettempdir()
+state = []
+
+class Generator:
+    def seed(self): self.value = random.SystemRandom().random()
+    def initial_seed(self): return self.value
+default_generator = Generator()
+default_generator.seed()
+
+def manual_seed(value): default_generator.value = value
+def add(a, b): return a + b
+"""
+TRANSFORMERS = """
+import importlib
+FAST = False
+def __getattr__(name):
+    if name != "Model":
+        raise AttributeError(name)
+    return importlib.import_module("transformers.modeling").Model
+"""
+MODELING = """
+import os, torch.checkpoint, transformers
+torch.registered = True
+class Model:
+    fast, mode, imported_in = transformers.FAST, os.environ.get("MODE"), os.getpid()
+"""
+STACK = ("--with", "torch==2.4.1", "--with", "transformers==1.0")
+
+# Each passes or fails as its name says in a fresh interpreter, and would do the opposite in a careless fork.
+AWKWARD = {
+    "pass_variable_first.py": "import os; os.environ['MODE'] = 'x'\nimport torch; assert torch.MODE == 'x'",
+    "fail_variable_first.py": "import os; os.environ['MODE'] = 'x'\nimport torch; assert torch.MODE is None",
+    "pass_other_import_first.py": "import early, torch; assert torch.EARLY_CAME_FIRST",
+    "fail_other_import_first.py": "import early, torch; assert not torch.EARLY_CAME_FIRST",
+    "pass_library_sets_variable.py": "import setter, torch; assert torch.MODE == 'set'",
+    "fail_is_imported.py": "import sys; assert 'torch' in sys.modules\nimport torch",
+    "pass_subprocess.py": """
+        import subprocess, sys
+        import torch, transformers
+        said = subprocess.check_output([sys.executable, "-c", "import transformers as t; print(t.__version__)"])
+        assert said.decode().strip() == transformers.__version__
+        """,
+    "pass_spawn.py": """
+        import multiprocessing, torch, transformers
+        class Answer:
+            def __init__(self): self.version = transformers.__version__
+        if __name__ == "__main__":
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                assert pool.apply(Answer).version == transformers.__version__
+        """,
+    "shadow/torch.py": "LOCAL = True",
+    "shadow/fail_own_torch.py": "import torch; torch.add(1, 2)",
+    "test_lazy.py": """
+        import os, sys, threading, random, pytest
+        import torch, transformers
+        random.seed(7)
+        torch.manual_seed(7)
+
+        @pytest.mark.parametrize("number", range(3))
+        def test_pass_plain(number):
+            assert transformers.Model.fast is False and torch.state == []
+            assert torch.default_generator.value == 7 and random.random() == random.Random(7).random()
+            torch.state.append(number)
+
+        def test_fail_submodule_that_nobody_imported(): torch.checkpoint
+        def test_fail_side_effect_of_an_import_that_never_happened(): assert torch.registered
+        def test_fail_already_imported(): assert "transformers.modeling" in sys.modules
+
+        def test_fail_variable_before_lazy_import():
+            os.environ["MODE"] = "x"
+            assert transformers.Model.mode is None
+
+        def test_fail_patch_before_lazy_import():
+            transformers.FAST = True
+            assert transformers.Model.fast is False
+
+        def test_pass_patch_before_lazy_import():
+            transformers.FAST = True
+            assert transformers.Model.fast is True
+        """,
+    "test_brief_patch.py": """
+        from unittest import mock
+        import pytest, torch, transformers
+
+        @pytest.mark.parametrize("number", range(2))
+        def test_pass_plain(number): transformers.Model
+
+        def test_fail_patched_briefly():
+            with mock.patch("transformers.FAST", True):
+                assert transformers.Model.fast is False
+        """,
+    "test_thread.py": """
+        import threading, time, pytest, torch
+        thread = threading.Thread(target=time.sleep, args=(600,), daemon=True)
+        thread.start()
+
+        @pytest.mark.parametrize("number", range(2))
+        def test_fail_no_thread(number): assert not thread.is_alive()
+        """,
+    "test_open_file.py": """
+        import pytest, torch
+        file = open(__file__, "rb", buffering=0)
+
+        @pytest.mark.parametrize("number", range(2))
+        def test_fail_offset_moved(number):
+            before = file.tell()
+            file.read(1)
+            assert before > 0
+        """,
+    "test_files.py": """
+        import os, pathlib, tempfile, pytest, torch
+        folder = pathlib.Path(tempfile.mkdtemp())
+
+        @pytest.mark.parametrize("number", range(3))
+        def test_pass_own_files(number):
+            (folder / "made").mkdir()
+            os.mkdir("made")
+        """,
+    "configured/conftest.py": "import os\ndef pytest_configure(): os.environ['MODE'] = 'x'",
+    "configured/test_hook.py": "import torch\ndef test_fail_hook_first(): assert torch.MODE is None",
+}
+
+
+@pytest.fixture
+def stack(index):
+    index.add("helper", "1.0")
+    index.add("torch", "2.4.1", TORCH, files={"torch/checkpoint.py": ""}, requires=["helper"])
+    for version in ("1.0", "2.0"):
+        index.add("transformers", version, TRANSFORMERS, files={"transformers/modeling.py": MODELING})
+    return index
+
+
+def test_awkward_code_gets_the_verdicts_of_a_fresh_interpreter(user, stack):
+    stack.add("early", "1.0")
+    stack.add("setter", "1.0", "import os; os.environ['MODE'] = 'set'")
+    for name, code in AWKWARD.items():
+        user.write(name, code)
+    targets = [name for name in AWKWARD if os.path.basename(name).startswith(("test_", "pass_", "fail_"))]
+    ran = user.run(*targets, *STACK, "--with", "early", "--with", "setter", "--jobs", 1)
+    assert len(ran.cells) == 29
+    assert ran.verdicts() == {case: "failed" if "fail_" in case else "pass" for case in ran.verdicts()}
+    assert {cell["isolation"] for cell in ran.cells if cell["verdict"] == "failed"} == {"fresh"}
+
+
+def test_cells_share_their_imports_and_nothing_else(user, stack, tmp_path):
+    user.write(
+        "test_shared.py",
+        f"""
+        import os, random, sys, tempfile, pytest
+        import torch, transformers
+
+        @pytest.mark.parametrize("number", range(3))
+        def test_it(number):
+            seen = torch.IMPORTED_IN, transformers.Model.imported_in, os.getpid(), tempfile.gettempdir()
+            with open({str(tmp_path / "seen")!r}, "a") as file:
+                print(*seen, random.random(), torch.default_generator.value, sys.prefix, file=file)
+        """,
+    )
+    ran = user.run("test_shared.py", *STACK, "--with", "transformers==2.0", "--jobs", 1)
+    assert [(cell["verdict"], cell["isolation"]) for cell in ran.cells] == [("pass", "fork")] * 6
+    columns = zip(*map(str.split, (tmp_path / "seen").read_text().splitlines()), strict=True)
+    # torch once; the model in the first cell, which teaches us of it, and then once in each environment
+    assert [len(set(column)) for column in columns] == [1, 3, 6, 2, 6, 6, 2]
+
+    fresh = user.run("test_shared.py", *STACK, "--isolation", "fresh")
+    assert [(cell["isolation"], cell["reused"]) for cell in fresh.cells] == [("fresh", False)] * 3
+
+
+def test_no_environment_sees_another(user, stack):
+    stack.add("helper", "2.0")
+    stack.add("optional", "1.0")
+    user.write(
+        "versions.py",
+        """
+        import torch, transformers
+        from importlib.metadata import distributions
+        seen = torch.helper.__version__, transformers.__version__, getattr(torch.optional, "__version__", None)
+        installed = {one.metadata["Name"]: one.version for one in distributions()}
+        assert seen == (installed["helper"], installed["transformers"], installed.get("optional"))
+        assert len(installed) == len(list(distributions()))
+        """,
+    )
+    axes = ("transformers==2.0", "helper==1.0", "helper==2.0", "optional==1.0", "optional==absent")
+    ran = user.run("versions.py", *STACK, *(word for axis in axes for word in ("--with", axis)))
+    assert [(cell["verdict"], cell["isolation"]) for cell in ran.cells] == [("pass", "fork")] * 8
+
+
+def test_a_forked_crash_or_hang_harms_no_other_cell(user, stack):
+    user.write(
+        "test_rough.py",
+        """
+        import os, time, torch
+        def test_first(): pass
+        def test_aborts(): os.abort()
+        def test_kills_its_parent(): os.kill(os.getppid(), 9); time.sleep(60)
+        def test_hangs(): time.sleep(600)
+        def test_last(): pass
+        """,
+    )
+    ran = user.run("test_rough.py", *STACK, "--timeout", 5)
+    assert {cell["test"]: cell["verdict"] for cell in ran.cells} == {
+        "test_first": "pass",
+        "test_aborts": "crashed",
+        "test_kills_its_parent": "crashed",
+        "test_hangs": "timed-out",
+        "test_last": "pass",
+    }
