@@ -29,6 +29,8 @@ def int4_matmul(x, codes, scales_and_zeros):
 def test_round_trip(dtype, device, assert_matches):
     if device == "cpu" and torch.__version__ < (2, 3):
         pytest.skip("this torch has int4 kernels for GPUs only")
+    if device == "cuda" and (torch.version.cuda or "").startswith("11."):
+        pytest.skip("torch's CUDA 11 builds leave the int4 kernels out")
     torch.manual_seed(0)
     x = torch.randn(4, INPUTS).to(dtype)
     codes = torch.randint(16, (OUTPUTS, INPUTS), dtype=torch.int32)

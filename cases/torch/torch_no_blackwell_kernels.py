@@ -8,7 +8,7 @@
 # signatures = [
 #     "this torch has no code for sm_120",
 #     "CUDA capability sm_120 is not compatible with the current PyTorch installation",
-#     "RuntimeError: CUDA error: no kernel image is available for execution on the device",
+#     "CUDA error: no kernel image is available for execution on the device",
 # ]
 # cause = """\
 # Builds of torch for CUDA before 12.8 have no code for Blackwell GPUs (RTX 50 series). CUDA still counts as \

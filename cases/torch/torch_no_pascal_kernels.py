@@ -8,7 +8,7 @@
 # signatures = [
 #     "this torch has no code for sm_61",
 #     "CUDA capability sm_6* is not compatible with the current PyTorch installation",
-#     "AcceleratorError: CUDA error: no kernel image is available for execution on the device",
+#     "CUDA error: no kernel image is available for execution on the device",
 # ]
 # cause = """\
 # Builds of torch for CUDA 12.8 and later leave out Pascal GPUs (GTX 10 series, P40, P100). CUDA still counts as \

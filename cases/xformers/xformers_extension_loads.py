@@ -1,5 +1,6 @@
 # /// script
-# dependencies = ["torch", "xformers>=0.0.22"]
+# # Later xformers has no extension, so a pass would say nothing; see xformers_mslk_missing.
+# dependencies = ["torch", "xformers>=0.0.22,<0.0.36"]
 #
 # [tool.gpumatrix]
 # report = "https://github.com/facebookresearch/xformers/issues/982"
@@ -11,7 +12,7 @@
 # workaround = """Install torch and xformers in one command and from the same index. The warning names the torch \
 # build that this xformers needs."""
 # ///
-"""xformers' own loader is asked whether its extension fits this torch; a release without one has nothing to refuse."""
+"""xformers' own loader is asked whether its extension fits this torch."""
 
 import importlib.util
 import runpy
