@@ -9,6 +9,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from gpumatrix.envs.integrity import state_of
 from gpumatrix.machine.paths import cache_dir
 from gpumatrix.model.digest import digest
 from gpumatrix.model.lock import Environment, Interpreter
@@ -21,6 +22,8 @@ def describe(folder: Path, sites: Sequence[Path], interpreter: Interpreter) -> E
     modules: dict[str, str] = {}
     contents: dict[str, list[str]] = defaultdict(list)
     entry_points: list[str] = []
+    footprint: dict[str, tuple[int, int]] = {}
+    file_count = 0
     bytecode = {interpreter.stdlib: str(_standard_bytecode(interpreter))}
     for number, site in enumerate(sites):
         owners: dict[str, list[str]] = defaultdict(list)
@@ -30,13 +33,24 @@ def describe(folder: Path, sites: Sequence[Path], interpreter: Interpreter) -> E
             name = canonicalize_name(fields["Name"])
             versions[name] = fields["Version"]
             entry_points += [f"{point} {versions[name]}" for point in one.entry_points if "_scripts" not in point.group]
-            for top, files in _files_by_top(one.read_text("RECORD"), one.read_text("top_level.txt")).items():
+            by_top = _files_by_top(one.read_text("RECORD"), one.read_text("top_level.txt"))
+            if by_top and number == 0:  # the others are borrowed
+                lines = [line for files in by_top.values() for line in files]
+                footprint[name] = _inode(site / lines[0].partition(",")[0]), sum(map(_recorded_size, lines))
+                file_count += len(lines)
+            for top, files in by_top.items():
                 owners[top].append(digest(name, versions[name], files, _stamp(site / files[0].partition(",")[0])))
                 modules[top.partition(".")[0]] = name
                 contents[top.partition(".")[0]].append(digest(files) if "sha256=" in files[0] else owners[top][-1])
         bytecode[str(site)] = str(_link_bytecode(folder / f"bytecode{number}", site, owners))
+    folder.touch()
     return Environment(
         folder=str(folder),
+        site=str(sites[0]),
+        state=state_of(sites[0]),
+        made=folder.stat().st_mtime_ns,  # by the file system's clock
+        files=file_count,
+        footprint=footprint,
         bytecode=bytecode,
         versions=dict(sorted(versions.items())),
         modules=modules,
@@ -84,6 +98,17 @@ def _shared(*identity: object) -> Path:
     folder = cache_dir() / "bytecode" / digest(identity)
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def _recorded_size(line: str) -> int:
+    size = line.rpartition(",")[2]
+    return int(size) if size.isdigit() else 0
+
+
+def _inode(path: Path) -> int:
+    with suppress(OSError):
+        return os.stat(path).st_ino
+    return 0
 
 
 def _stamp(path: Path) -> int:

@@ -20,9 +20,9 @@ def in_use(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def unused(folder: Path) -> Iterator[None]:
-    """Raises BlockingIOError if any run is using `folder`."""
-    with _locked(folder, "used", fcntl.LOCK_EX | fcntl.LOCK_NB):
+def unused(folder: Path, *, wait: bool = False) -> Iterator[None]:
+    """Raises BlockingIOError if any run is using `folder`, unless it is to `wait`."""
+    with _locked(folder, "used", fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB)):
         yield
 
 

@@ -7,7 +7,10 @@ from pathlib import Path
 
 import msgspec
 
+from gpumatrix.envs import integrity, manifest
+from gpumatrix.envs.budget import make_room
 from gpumatrix.envs.contents import describe
+from gpumatrix.envs.downloads import downloading
 from gpumatrix.envs.holding import exclusively, in_use
 from gpumatrix.envs.uv import UvFailed, cut_off_arguments, uv
 from gpumatrix.machine.paths import cache_dir, write_atomically
@@ -16,52 +19,48 @@ from gpumatrix.model.errors import CannotRun
 from gpumatrix.model.lock import Environment, Lock
 from gpumatrix.model.words import Verdict
 
-MANIFEST = "gpumatrix.json"  # written last: an environment without one is half built
-
-
-def folder_of(lock: Lock) -> Path:
-    borrowed = [package.borrowed for package in lock.packages.values()]
-    return cache_dir() / "envs" / digest(lock.interpreter, lock.versions, lock.origins, borrowed)
-
 
 @contextmanager
 def environment(lock: Lock) -> Iterator[Environment]:
     """Nothing removes the environment while this is open."""
-    folder = folder_of(lock)
-    with in_use(folder):
-        with exclusively(folder) as held:
-            found = _existing(folder) or _install(lock, folder, held)
-        (folder / MANIFEST).touch()  # when it was last used
-        yield found
+    with in_use(manifest.folder_of(lock)):
+        yield made_sound(lock)
 
 
-def _existing(folder: Path) -> Environment | None:
-    with suppress(OSError, msgspec.DecodeError):
-        found = msgspec.json.decode((folder / MANIFEST).read_bytes(), type=Environment)
-        if found.folder == str(folder) and Path(found.python).exists():
+def made_sound(lock: Lock) -> Environment:
+    """The environment as it is, or made anew if it is missing, half built or damaged."""
+    folder = manifest.folder_of(lock)
+    with exclusively(folder) as held:
+        found = manifest.read(folder)
+        if found and integrity.is_intact(found):
+            (folder / manifest.MANIFEST).touch()  # when it was last used
             return found
-    return None
+        try:
+            if found:
+                integrity.condemn(found)
+            make_room([lock])
+            with downloading():
+                return _install(lock, folder, held)
+        except UvFailed as failure:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise failure.explained(resolving=False) from None
 
 
 def _install(lock: Lock, folder: Path, held: int) -> Environment:
     shutil.rmtree(folder, ignore_errors=True)
-    try:
-        uv("venv", "--no-project", f"--python={lock.interpreter.path}", folder, holding=[held])
-        site = next(folder.glob("lib/python*/site-packages"))
-        _sync(lock, folder, held)
-        sites = [site, *_link_borrowed(lock, folder, site)]
-        if any(package.make for package in lock.packages.values()):
-            from gpumatrix.envs.from_source import make_wheel
+    uv("venv", "--no-project", f"--python={lock.interpreter.path}", folder, holding=[held])
+    site = next(folder.glob("lib/python*/site-packages"))
+    _sync(lock, folder, held)
+    sites = [site, *_link_borrowed(lock, folder, site)]
+    if any(package.make for package in lock.packages.values()):
+        from gpumatrix.envs.from_source import make_wheel
 
-            python = str(folder / "bin/python")
-            uv("pip", "install", "--no-deps", f"--python={python}", make_wheel(lock, python), holding=[held])
-        made = describe(folder, sites, lock.interpreter)
-    except UvFailed as failure:
-        shutil.rmtree(folder, ignore_errors=True)
-        raise failure.explained(resolving=False) from None
+        python = str(folder / "bin/python")
+        uv("pip", "install", "--no-deps", f"--python={python}", make_wheel(lock, python), holding=[held])
+    made = describe(folder, sites, lock.interpreter)
     if missing := sorted(set(lock.packages) - set(made.versions)):
         raise CannotRun(Verdict.ABORTED, f"uv did not install {', '.join(missing)}; look at its settings")
-    write_atomically(folder / MANIFEST, msgspec.json.encode(made))
+    manifest.write(made)
     return made
 
 

@@ -1,176 +1,108 @@
-"""Runs one try of one cell on this machine, sharing as much start-up as cannot change its outcome."""
+"""Runs one try of one cell on this machine."""
 
 import shutil
 import sys
 import threading
 import time
-from collections.abc import Hashable, Mapping, Sequence
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
-from enum import IntEnum
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Self
 
 import msgspec
+from msgspec.structs import replace
 
-from gpumatrix.execute.ahead import Ahead
-from gpumatrix.execute.parents import Parent, Parents
-from gpumatrix.execute.prelude import Prelude, prelude_of
-from gpumatrix.execute.process import WORKER, Launch, Worker, new_interpreter
-from gpumatrix.execute.scratch import Scratch, scratch
+from gpumatrix.envs import integrity, manifest
+from gpumatrix.envs.install import made_sound
+from gpumatrix.execute.scratch import Scratch
+from gpumatrix.execute.sharing import Level, Shared, Sharing
 from gpumatrix.execute.slots import Slots
-from gpumatrix.execute.task import Conditions, Task, conftests, environment_variables, instructions, surroundings
-from gpumatrix.machine.host import cores
-from gpumatrix.machine.paths import cache_dir
+from gpumatrix.execute.task import Conditions, Task
+from gpumatrix.execute.workers import Started, Workers
 from gpumatrix.model.job import Gpu
+from gpumatrix.model.lock import Lock
 from gpumatrix.model.outcome import Outcome, WorkerReport
 from gpumatrix.model.words import Isolation
-from gpumatrix.worker.hidden import DYNAMO
 
 NEARLY_FULL = 1 << 20
 
 
-class Sharing(IntEnum):
-    """Each includes those before it. A cell that gives one up is tried with the one before."""
-
-    NOTHING = 0
-    COLLECTION = 1  # a file is collected once, and each test is a fork
-    TORCH = 2  # in a fork of a process that has imported torch
-    AHEAD = 3  # and what its tests import as they run is imported before they are forked
-
-
-@dataclass
-class _Started:
-    key: Hashable
-    worker: Worker
-    scratch: Scratch
-    held: ExitStack
-    has_parent: bool
+class Try(msgspec.Struct, frozen=True):
+    outcome: Outcome
+    scratch: Scratch  # gone by now, but errors can still name it
+    is_sound: bool  # its environment was undamaged to the end
 
 
 class Executor:
-    def __init__(
-        self, conditions: Conditions, jobs: int, gpus: Sequence[Gpu], isolation: Isolation = Isolation.FRESH
-    ) -> None:
+    def __init__(self, conditions: Conditions, jobs: int, gpus: Sequence[Gpu], isolation: Isolation) -> None:
         self.conditions = conditions
         self.stopping = threading.Event()
         self.slots = Slots(jobs, gpus, self.stopping)
         self._forks = isolation is Isolation.FORK and sys.platform == "linux"
-        self._parents = Parents()
-        self._ahead = Ahead()
-        self._given_up: dict[tuple[str, str | None], Sharing] = {}
-        self._idle: list[_Started] = []
-        self._changing = threading.Lock()
+        self._sharing = Sharing(conditions)
+        self._workers = Workers(conditions, jobs, self.stopping)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for started in self._idle:
-            started.held.close()
-        self._parents.close()
+        self.release()
 
-    def run(self, task: Task, *, alone: bool = False, fresh: bool = False) -> tuple[Outcome, Scratch]:
-        """The scratch folder may be gone by then; errors can still name it."""
-        target = task.job.target
-        prelude = prelude_of(target, conftests(target, self.conditions), task.environment.modules)
+    def release(self) -> None:
+        """Ends the idle processes, which keep environments in use."""
+        self._workers.release()
+
+    def run(self, task: Task, lock: Lock, *, alone: bool = False, fresh: bool = False) -> Try:
         with self.slots.taken(task.job, alone=alone) as gpus:
-            while True:
-                sharing = Sharing.NOTHING if fresh else self._most_sharing(task, prelude)
-                outcome, own = self._try(task, gpus, prelude, sharing)
-                if not (outcome.report and outcome.report.unshared):
-                    return outcome, own
-                task = msgspec.structs.replace(task, test=outcome.report.test or task.test)
-                self._given_up[target.path, outcome.report.test] = Sharing(max(sharing - 1, 0))
+            current = manifest.read(Path(task.environment.folder))
+            if current and (done := self._share(replace(task, environment=current), gpus, fresh=fresh)).is_sound:
+                return done
+        # Some cell wrote to installed files. Alone in a sound environment, this one can see no damage but its own.
+        with self.slots.taken(task.job, alone=True) as gpus:
+            self.release()
+            done = self._try(replace(task, environment=made_sound(lock)), gpus, Shared())
+            if not done.is_sound:
+                made_sound(lock)
+            return done
 
-    def _most_sharing(self, task: Task, prelude: Prelude) -> Sharing:
-        if not self._forks or not prelude.libraries:
-            return Sharing.NOTHING
-        most = Sharing.AHEAD if prelude.may_import_ahead else Sharing.TORCH
-        return min(most, *(self._given_up.get((task.job.target.path, test), most) for test in (None, task.test)))
+    def _share(self, task: Task, gpus: list[Gpu], *, fresh: bool) -> Try:
+        while True:
+            shared = self._sharing.most_for(task) if self._forks and not fresh else Shared()
+            done = self._try(task, gpus, shared)
+            report = done.outcome.report
+            if report and report.finished and shared.level is Level.AHEAD:
+                self._sharing.learn(task.job.target, report.lazy_imports)
+            if not (report and report.unshared and done.is_sound):
+                return done
+            task = replace(task, test=report.test or task.test)
+            self._sharing.give_up(task.job.target, report.test, shared.level)
 
-    def _try(self, task: Task, gpus: list[Gpu], prelude: Prelude, sharing: Sharing) -> tuple[Outcome, Scratch]:
-        target = task.job.target
-        limit = self.conditions.limit(target)
-        key = target, task.environment.folder, task.builder and task.builder.folder, tuple(gpus), sharing
+    def _try(self, task: Task, gpus: list[Gpu], shared: Shared) -> Try:
+        limit = self.conditions.limit(task.job.target)
         began = time.monotonic()
-        started = self._resume(key, task, sharing) or self._start(key, task, gpus, prelude, sharing)
-        with ExitStack() as ending:
-            ending.push(started.held)
+        started = self._workers.begin(task, gpus, shared)
+        try:
             ended = started.worker.wait(limit)
+            seconds = time.monotonic() - began
             report = _read_report(started.scratch)
-            forked = started.has_parent or (report.forked if report else sharing > Sharing.NOTHING)
+            forked = started.parent is not None or (report.forked if report else shared.level > Level.NOTHING)
             ended_well = ended.answer == 0 and report is not None and report.finished and not report.raised
             trouble = None if ended_well else self._trouble(gpus, started.scratch)
-            if report and report.finished and sharing is Sharing.AHEAD:
-                self._ahead.learn(target, report.lazy_imports)
-            if started.worker.is_alive:
-                ending.pop_all()
-                self._rest(started)
-        outcome = Outcome(report, ended.answer, time.monotonic() - began, limit, ended.output, trouble, forked)
-        return outcome, started.scratch
+            outcome = Outcome(report, ended.answer, seconds, limit, ended.output, trouble, forked)
+            return Try(outcome, started.scratch, self._is_sound(task, started, look_closely=not ended_well))
+        finally:
+            self._workers.end(started)
 
-    def _resume(self, key: Hashable, task: Task, sharing: Sharing) -> _Started | None:
-        with self._changing:
-            started = next((one for one in self._idle if one.key == key), None)
-            if started is None:
-                return None
-            self._idle.remove(started)
-        started.scratch.report.unlink(missing_ok=True)
-        ahead = self._ahead.of(task.job.target) if sharing is Sharing.AHEAD else ()
-        with suppress(OSError):  # it has died, which waiting for it shows
-            started.worker.requests.send({"test": task.test, "done": task.done, "ahead": ahead})
-        return started
-
-    def _rest(self, started: _Started) -> None:
-        with self._changing:
-            self._idle.append(started)
-            surplus = self._idle.pop(0) if len(self._idle) > self.slots.count + 1 else None
-        if surplus:
-            surplus.held.close()
-
-    def _start(self, key: Hashable, task: Task, gpus: list[Gpu], prelude: Prelude, sharing: Sharing) -> _Started:
-        ahead = self._ahead.of(task.job.target) if sharing is Sharing.AHEAD else ()
-        with ExitStack() as held:
-            parent = None
-            if sharing >= Sharing.TORCH and prelude.through_torch:
-                preload = (*prelude.through_torch, *([DYNAMO] if DYNAMO in ahead else []))
-                parent = self._parent(held, task, gpus, preload)
-            own = self._scratch(held, task, parent)
-            told = instructions(task, self.conditions, own) | {"serve": sharing > Sharing.NOTHING, "ahead": ahead}
-            worker = Worker(parent.launch if parent else self._fresh(task, own, gpus, told), told, self.stopping)
-            held.callback(worker.close)
-            return _Started(key, worker, own, held.pop_all(), parent is not None)
-
-    def _parent(self, held: ExitStack, task: Task, gpus: list[Gpu], preload: tuple[str, ...]) -> Parent | None:
-        def start(its_held: ExitStack) -> Worker:
-            own = self._scratch(its_held, task, None)
-            told = surroundings(task, own, own.mirror) | {"preload": preload}
-            return Worker(self._fresh(task, own, gpus, told), told, self.stopping)
-
-        target, environment = task.job.target, task.environment
-        interpreter = next(iter(environment.bytecode.values()))
-        kind = (
-            preload,
-            interpreter,
-            target.is_script,
-            target.in_corpus,
-            tuple(gpus),
-            task.builder and task.builder.folder,
-        )
-        limit = self.conditions.limit(target)
-        return held.enter_context(self._parents.one_for(kind, environment, lambda: Parent(environment, start, limit)))
-
-    def _scratch(self, held: ExitStack, task: Task, parent: Parent | None) -> Scratch:
-        own = held.enter_context(scratch())
-        worker_bytecode = cache_dir() / "bytecode" / "worker"
-        worker_bytecode.mkdir(parents=True, exist_ok=True)
-        inherited = parent.environment.bytecode if parent else {}
-        own.share_bytecode({**inherited, **task.environment.bytecode, str(WORKER): str(worker_bytecode)})
-        return own
-
-    def _fresh(self, task: Task, own: Scratch, gpus: list[Gpu], told: Mapping[str, object]) -> Launch:
-        variables = environment_variables(task, self.conditions, own, gpus, max(1, cores() // self.slots.count))
-        return new_interpreter(task.environment.python, variables, str(told["cwd"]))
+    def _is_sound(self, task: Task, started: Started, *, look_closely: bool) -> bool:
+        look_closely = look_closely or self._workers.any_under_suspicion()
+        used = [task.environment, *([started.parent.environment] if started.parent else [])]
+        for environment in {one.folder: one for one in used}.values():
+            if not integrity.is_current(environment):
+                return False
+            if look_closely and not integrity.is_intact(environment):
+                integrity.condemn(environment)
+                return False
+        return True
 
     def _trouble(self, gpus: Sequence[Gpu], own: Scratch) -> str | None:
         if lost := next((gpu for gpu in gpus if not self.slots.still_answers(gpu)), None):

@@ -10,6 +10,7 @@ import msgspec
 from packaging.utils import canonicalize_name
 
 from gpumatrix.envs.holding import in_use
+from gpumatrix.envs.integrity import is_current
 from gpumatrix.execute.process import Worker
 from gpumatrix.model.lock import Environment
 
@@ -53,6 +54,8 @@ class Parent:
         return self._loaded is not None and self._loaded.refusal is None and self._worker.is_alive
 
     def speaks_for(self, environment: Environment) -> bool:
+        if not is_current(self.environment):
+            return False
         if self._loaded is None:  # the import failed, which each cell must find out for itself
             return environment.folder == self.environment.folder
         return self._loaded.as_seen_in(environment) == self._loaded.as_seen_in(self.environment)
@@ -87,13 +90,17 @@ class Parents:
         finally:
             with self._changing:
                 parent.children -= 1
-                idle = [entry for entry in self._parents if not entry[1].children and entry[1].can_fork]
-                self._parents = [entry for entry in self._parents if entry not in idle[:-IDLE_KEPT]]
-            for _, surplus in idle[:-IDLE_KEPT]:
-                surplus.close()
+            self._close_idle(keeping=IDLE_KEPT)
 
-    def close(self) -> None:
-        for _, parent in self._parents:
+    def release(self) -> None:
+        self._close_idle(keeping=0)
+
+    def _close_idle(self, keeping: int) -> None:
+        with self._changing:
+            idle = [entry for entry in self._parents if not entry[1].children and (entry[1].can_fork or not keeping)]
+            surplus = idle[: max(len(idle) - keeping, 0)]
+            self._parents = [entry for entry in self._parents if entry not in surplus]
+        for _, parent in surplus:
             parent.close()
 
     def _take(self, kind: Hashable, environment: Environment, new: Parent | None = None) -> Parent | None:

@@ -20,6 +20,7 @@ class Scratch:
         self.bytecode = folder / "bytecode"
         self.mirror = folder / "work"
         self.report = folder / "report.json"
+        self.suspicion = folder / "suspicion"  # appears when the cell may be about to change an environment
         self.temporary.mkdir()
         self.mirror.mkdir()
 

@@ -59,6 +59,7 @@ def surroundings(task: Task, scratch: Scratch, cwd: Path) -> dict[str, object]:
         "on_gpu": task.job.gpu is not None,
         "modules": list(task.environment.modules),
         "cwd": str(cwd),
+        "scratch": str(scratch.folder),
         "places": [str(cwd), str(scratch.temporary), str(scratch.bytecode), task.environment.folder],
     }
 
@@ -74,6 +75,8 @@ def instructions(task: Task, conditions: Conditions, scratch: Scratch) -> dict[s
         "done": task.done,
         "arguments": [*_pytest_options(target, scratch), *conditions.arguments],
         "restored": [str(scratch.temporary), str(scratch.mirror)],
+        "environments": os.path.join(os.path.dirname(task.environment.folder), ""),
+        "suspicion": str(scratch.suspicion),
         "spare": str(scratch.folder / "spare"),
         "report": str(scratch.report),
         "mirror": str(scratch.mirror),

@@ -58,6 +58,11 @@ class Lock(Struct, frozen=True):
 
 class Environment(Struct, frozen=True):
     folder: str
+    site: str
+    made: int  # when, in nanoseconds
+    state: str  # a hash of its files' names, sizes and times
+    files: int
+    footprint: dict[str, tuple[int, int]]  # distribution -> an inode that tells copies of it apart, and its bytes
     bytecode: dict[str, str]  # a folder of sources -> the folder that keeps their bytecode
     versions: dict[str, str]  # as installed
     modules: dict[str, str]  # top-level module -> its distribution

@@ -20,19 +20,19 @@ class Finished(Struct, frozen=True):
 
 def run_cell(work: Work, task: Task, executor: Executor) -> Finished:
     try:
-        outcome, judgement = _try(task, executor)
+        outcome, judgement = _try(work, task, executor)
         tests = outcome.report.tests if outcome.report else ()
         task = replace(task, test=(outcome.report and outcome.report.test) or task.test)
         if outcome.forked and judgement.verdict in (*UNEXPECTED, Verdict.ABORTED):
             forked = judgement
-            outcome, judgement = _try(task, executor, after=(outcome, judgement))
+            outcome, judgement = _try(work, task, executor, after=(outcome, judgement))
             is_confirmed = (
                 second_opinion(forked, judgement).verdict is forked.verdict is judgement.verdict
             )  # if not, fresh overrules fork
         else:
             is_confirmed = False
         if judgement.verdict in UNEXPECTED and not is_confirmed:
-            again, second = _try(task, executor, after=(outcome, judgement))
+            again, second = _try(work, task, executor, after=(outcome, judgement))
             judgement = second_opinion(judgement, second)
             outcome = again if again.report and again.report.test else outcome
         tests = (outcome.report.tests if outcome.report else ()) or tests
@@ -41,8 +41,9 @@ def run_cell(work: Work, task: Task, executor: Executor) -> Finished:
     return Finished(measured(work, task.environment, task.test, outcome, judgement), tests)
 
 
-def _try(task: Task, executor: Executor, after: tuple[Outcome, Judgement] | None = None) -> tuple[Outcome, Judgement]:
-    outcome, scratch = executor.run(task, fresh=after is not None, alone=after is not None and _may_be_crowding(*after))
+def _try(work: Work, task: Task, executor: Executor, after: tuple[Outcome, Judgement] | None = None) -> tuple[Outcome, Judgement]:
+    tried = executor.run(task, work.lock, fresh=after is not None, alone=after is not None and _may_be_crowding(*after))
+    outcome, scratch = tried.outcome, tried.scratch
     paths = {f"{folder}/": "" for folder in task.environment.bytecode}
     paths |= {
         f"{scratch.mirror}{executor.conditions.cwd}": ".",

@@ -49,7 +49,7 @@ class Collected:
             try:
                 self._channel.send(os.waitstatus_to_exitcode(status))
                 request = {**request, **self._channel.receive()[0]}
-            except (EOFError, OSError):
+            except (EOFError, OSError):  # the harness has no more for this process
                 os._exit(0)
             folders.restore()
             self._record.update()

@@ -43,5 +43,5 @@ def _start() -> tuple[dict[str, Any], Channel]:
     os.dup2(nothing, 0)
     os.close(nothing)
     task, (requests,) = lifeline.receive()
-    fork_supervised(lifeline.socket, requests)
+    fork_supervised(lifeline.socket, requests, task["scratch"])
     return task, Channel(socket.socket(fileno=requests))

@@ -7,6 +7,7 @@ import os
 import sys
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from json import dumps
 from typing import Any, NoReturn
 
@@ -16,8 +17,10 @@ from .inputs import Inputs
 MESSAGE_LIMIT = 20_000
 CHAIN_LIMIT = 8
 _OWN_FRAMES = (os.path.dirname(__file__) + os.sep, "/_pytest/", "/pluggy/", "<frozen importlib")
+_CHANGES_FILES = frozenset({"os.remove", "os.rename", "os.truncate", "shutil.rmtree"})
+_STARTS_A_PROGRAM = frozenset({"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn"})
 # Bound now, since a test may patch them.
-_open, _replace, _getpid = open, os.replace, os.getpid
+_open, _replace, _symlink, _getpid = open, os.replace, os.symlink, os.getpid
 
 
 class Record:
@@ -27,6 +30,8 @@ class Record:
         self.facts: dict[str, Any] = {}
         self._path: str = task["report"]
         self._process = _getpid()
+        self._environments: str = task["environments"]
+        self._suspicion: str = task["suspicion"]
         self._inputs = Inputs(task)
         self._awaits_torch = task["on_gpu"]
         self.on_import: Callable[[], None] | None = None
@@ -64,6 +69,8 @@ class Record:
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event in Inputs.EVENTS:
             self._inputs.see(event, arguments)
+            if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
+                self._note_change(arguments[:1])
             if self.on_import and event == "import":
                 self.on_import()
             if self._awaits_torch and (cuda := _torch_cuda()) and hasattr(cuda, "_lazy_call"):
@@ -72,6 +79,20 @@ class Record:
                 cuda._lazy_call(lambda: self.update(used_gpu=True))
         elif event in ("os.putenv", "os.unsetenv") and not os.fsdecode(arguments[0]).startswith("PYTEST_"):
             Watch.variables_set += 1
+        elif event in _CHANGES_FILES:
+            self._note_change(arguments[:2])
+        if event in _STARTS_A_PROGRAM or (event == "import" and arguments[0] == "multiprocessing.popen_spawn_posix"):
+            self._raise_suspicion()
+
+    def _note_change(self, paths: tuple[Any, ...]) -> None:
+        named = (os.fsdecode(path) for path in paths if isinstance(path, (str, bytes, os.PathLike)))
+        if any(os.path.realpath(path).startswith(self._environments) for path in named if ".pyc" not in path):
+            self._raise_suspicion()
+
+    def _raise_suspicion(self) -> None:
+        """Before the deed, so that a cell that ends meanwhile has its environment looked over too."""
+        with suppress(OSError):
+            _symlink(".", self._suspicion)
 
 
 def text(value: object) -> str:

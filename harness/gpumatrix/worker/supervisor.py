@@ -12,7 +12,7 @@ from contextlib import suppress
 PR_SET_CHILD_SUBREAPER = 36
 
 
-def fork_supervised(line: socket.socket, requests: int) -> None:
+def fork_supervised(line: socket.socket, requests: int, scratch: str) -> None:
     """Returns in the cell's process only. The harness is sent the cell's id, and later its exit code."""
     adopt_orphans()
     state = sys.modules["random"].getstate() if "random" in sys.modules else None
@@ -31,6 +31,10 @@ def fork_supervised(line: socket.socket, requests: int) -> None:
         status = wait_for(cell)
         end_tree(cell)
         line.sendall(b"%d\n" % os.waitstatus_to_exitcode(status))
+    except OSError:  # the harness was killed, and cannot tidy up
+        import shutil
+
+        shutil.rmtree(scratch, ignore_errors=True)
     finally:
         os._exit(0)
 
