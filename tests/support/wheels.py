@@ -19,7 +19,7 @@ def wheel(name, version, files, requires=(), tag="py3-none-any", requires_python
         f"{stem}.dist-info/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n",
     }
     record = f"{stem}.dist-info/RECORD"
-    contents[record] = "".join(f"{path},,\n" for path in (*contents, record))
+    contents[record] = "".join(f"{path},,{len(content)}\n" for path, content in contents.items()) + f"{record},,\n"
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for path, content in contents.items():

@@ -38,12 +38,16 @@ def make_room(locks: Sequence[Lock]) -> bool:
         wanted = {manifest.folder_of(one) for lock in locks for one in (lock, lock.builder) if one}
         needed = {item for lock in locks for item in lock.versions.items()}
         # Those that hold the wanted torch go last: its download would stay in use.
-        for folder in sorted(set(present) - wanted, key=lambda one: (_has_torch(present[one], needed), manifest.last_used(one))):
+        for folder in sorted(
+            set(present) - wanted, key=lambda one: (_has_torch(present[one], needed), manifest.last_used(one))
+        ):
             if _size(present.values()) <= room:
                 break
             if remove(folder):
                 del present[folder]
-        freed = {key: size for key, size in before.items() if key not in _copies(present.values()) and key[:2] not in needed}
+        freed = {
+            key: size for key, size in before.items() if key not in _copies(present.values()) and key[:2] not in needed
+        }
         if names := {name for (name, _, _), size in freed.items() if size > excess * WORTH_FORGETTING}:
             remove_unused_bytecode()
             with suppress(UvFailed):  # someone else is using uv's cache

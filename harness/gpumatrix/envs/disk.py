@@ -44,7 +44,9 @@ def usage() -> Usage:
 
 def prune(unused_for_days: float) -> int:
     """Returns how many environments went."""
-    old = [folder for folder in manifest.folders() if time.time() - manifest.last_used(folder) >= unused_for_days * 86400]
+    old = [
+        folder for folder in manifest.folders() if time.time() - manifest.last_used(folder) >= unused_for_days * 86400
+    ]
     removed = sum(map(remove, old))
     remove_unused_bytecode()
     return removed
@@ -67,3 +69,6 @@ def remove_unused_bytecode() -> None:
         is_everyones = folder.name == "worker" or (folder / "encodings").exists()
         if not (is_everyones and manifest.folders()):
             shutil.rmtree(folder, ignore_errors=True)
+
+
+from gpumatrix.envs.downloads import Download, downloads  # noqa

@@ -28,7 +28,9 @@ def downloads(locks: Iterable[Lock], catalog: Catalog) -> list[Download]:
 
 
 def not_downloaded(locks: Iterable[Lock]) -> dict[tuple[str, str], Locked]:
-    every = [one for lock in locks for one in (lock, lock.builder) if one and not manifest.last_used(manifest.folder_of(one))]
+    every = [
+        one for lock in locks for one in (lock, lock.builder) if one and not manifest.last_used(manifest.folder_of(one))
+    ]
     wanted = {(name, package.version): package for lock in every for name, package in lock.packages.items()}
     return {key: package for key, package in wanted.items() if _is_remote(package) and not _in_uv_cache(*key)}
 

@@ -2,10 +2,8 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-
-import msgspec
 
 from gpumatrix.envs import integrity, manifest
 from gpumatrix.envs.budget import make_room
@@ -13,8 +11,7 @@ from gpumatrix.envs.contents import describe
 from gpumatrix.envs.downloads import downloading
 from gpumatrix.envs.holding import exclusively, in_use
 from gpumatrix.envs.uv import UvFailed, cut_off_arguments, uv
-from gpumatrix.machine.paths import cache_dir, write_atomically
-from gpumatrix.model.digest import digest
+from gpumatrix.machine.paths import write_atomically
 from gpumatrix.model.errors import CannotRun
 from gpumatrix.model.lock import Environment, Lock
 from gpumatrix.model.words import Verdict
@@ -95,3 +92,6 @@ def _link_borrowed(lock: Lock, folder: Path, site: Path) -> list[Path]:
         (links / name).symlink_to(path)
     (site / "gpumatrix-host.pth").write_text(f"import site; site.addsitedir({str(links)!a})\n")
     return [links]
+
+
+from gpumatrix.envs.manifest import MANIFEST, folder_of  # noqa

@@ -5,7 +5,7 @@ Read-only bits would not stop root.
 """
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -51,7 +51,9 @@ def condemn(environment: Environment) -> None:
         if status.st_mtime_ns > environment.made and (status.st_nlink > 1 or os.path.islink(path))
     ]
     tops = {path.partition("/")[0] for path in written}
-    names = {environment.modules.get(top.partition(".")[0]) or _name_in(top) for top in tops} & set(environment.versions)
+    names = {environment.modules.get(top.partition(".")[0]) or _name_in(top) for top in tops} & set(
+        environment.versions
+    )
     if names:
         for folder in manifest.folders():  # whatever the release: uv also links identical files across them
             other = manifest.read(folder) if str(folder) != environment.folder else None

@@ -34,7 +34,9 @@ class Try(msgspec.Struct, frozen=True):
 
 
 class Executor:
-    def __init__(self, conditions: Conditions, jobs: int, gpus: Sequence[Gpu], isolation: Isolation) -> None:
+    def __init__(
+        self, conditions: Conditions, jobs: int, gpus: Sequence[Gpu], isolation: Isolation = Isolation.FRESH
+    ) -> None:
         self.conditions = conditions
         self.stopping = threading.Event()
         self.slots = Slots(jobs, gpus, self.stopping)
@@ -54,6 +56,8 @@ class Executor:
 
     def run(self, task: Task, lock: Lock, *, alone: bool = False, fresh: bool = False) -> Try:
         with self.slots.taken(task.job, alone=alone) as gpus:
+            if not task.environment.made:  # someone else's, which is not ours to look over or to mend
+                return self._try(task, gpus, Shared())
             current = manifest.read(Path(task.environment.folder))
             if current and (done := self._share(replace(task, environment=current), gpus, fresh=fresh)).is_sound:
                 return done
@@ -96,7 +100,7 @@ class Executor:
     def _is_sound(self, task: Task, started: Started, *, look_closely: bool) -> bool:
         look_closely = look_closely or self._workers.any_under_suspicion()
         used = [task.environment, *([started.parent.environment] if started.parent else [])]
-        for environment in {one.folder: one for one in used}.values():
+        for environment in {one.folder: one for one in used if one.made}.values():
             if not integrity.is_current(environment):
                 return False
             if look_closely and not integrity.is_intact(environment):

@@ -58,18 +58,20 @@ class Lock(Struct, frozen=True):
 
 class Environment(Struct, frozen=True):
     folder: str
-    site: str
-    made: int  # when, in nanoseconds
-    state: str  # a hash of its files' names, sizes and times
-    files: int
-    footprint: dict[str, tuple[int, int]]  # distribution -> an inode that tells copies of it apart, and its bytes
     bytecode: dict[str, str]  # a folder of sources -> the folder that keeps their bytecode
     versions: dict[str, str]  # as installed
     modules: dict[str, str]  # top-level module -> its distribution
-    contents: dict[str, str]  # top-level module -> a hash of its files
-    start_up: str  # a hash of the .pth files
-    entry_points: str  # a hash of those that libraries look for
     cuda: str | None  # what torch itself says it was built for
+
+    # The rest is known only of environments that gpumatrix made.
+    site: str = ""
+    made: int = 0  # when, in nanoseconds
+    state: str = ""  # a hash of its files' names, sizes and times
+    files: int = 0
+    footprint: dict[str, tuple[int, int]] = {}  # distribution -> an inode that tells its copies apart, and its bytes
+    contents: dict[str, str] = {}  # top-level module -> a hash of its files
+    start_up: str = ""  # a hash of the .pth files
+    entry_points: str = ""  # a hash of those that libraries look for
 
     @property
     def python(self) -> str:

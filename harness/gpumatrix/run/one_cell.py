@@ -41,7 +41,9 @@ def run_cell(work: Work, task: Task, executor: Executor) -> Finished:
     return Finished(measured(work, task.environment, task.test, outcome, judgement), tests)
 
 
-def _try(work: Work, task: Task, executor: Executor, after: tuple[Outcome, Judgement] | None = None) -> tuple[Outcome, Judgement]:
+def _try(
+    work: Work, task: Task, executor: Executor, after: tuple[Outcome, Judgement] | None = None
+) -> tuple[Outcome, Judgement]:
     tried = executor.run(task, work.lock, fresh=after is not None, alone=after is not None and _may_be_crowding(*after))
     outcome, scratch = tried.outcome, tried.scratch
     paths = {f"{folder}/": "" for folder in task.environment.bytecode}
