@@ -178,3 +178,17 @@ def test_pairs_lose_no_pair_to_exclusions(sizes, rules):
 
     assert all(point in every for point in chosen)
     assert pairs(chosen) == pairs(every)
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({"over": ["lib @ git+https://example.org/lib"]}, "give each lib with --with"),
+        ({"over": ["python>=3.10"]}, "give each python with --python"),
+        ({"overrides": ["lib"]}, "needs a version"),
+        ({"targets": [""]}, "empty"),
+    ],
+)
+def test_a_slip_on_the_command_line(plan, options, said):
+    with pytest.raises(UsageError, match=said):
+        plan(**options)

@@ -130,3 +130,9 @@ def test_many_results_get_sections_and_an_index():
     assert "### torch 2.0.0\n" in page and "### torch 2.1.0\n" in page
     assert "| [Case 3.py](#case-3py) |  | 5 pass |" in page
     assert shown(merge(cells)).count("int4-pack") == 2
+
+
+def test_in_one_environment_the_tests_go_down_the_page():
+    (case,) = case_grids([cell(test="test_a"), cell("failed", test="test_b", error="assert 1\n +  where 1 = f()")])
+    assert case.grid.to_numpy().tolist() == [["test_a", "pass"], ["test_b", "failed"]]
+    assert case.errors == [("", "assert 1")]

@@ -36,7 +36,8 @@ def why_left_out(target: Target, point: Point, grid: Grid) -> str | None:
         if pin.source is Source.ABSENT and target.header and text in target.dependencies:
             return f"it needs {needed.name}, which is absent"
         if pin.source is Source.RELEASE and not within(pin.value, needed.specifier):
-            return f"it needs {needed}, not {pin.value}"
+            who = "it needs" if text in (*target.dependencies, *optional) else "you asked for"
+            return f"{who} {needed}, not {pin.value}"
     python = point.get("python")
     if python and version(python.value) and target.requires_python:
         allowed = SpecifierSet(target.requires_python)

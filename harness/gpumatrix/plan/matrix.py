@@ -44,7 +44,8 @@ def find_matrix(name_or_file: str) -> Path:
     if name_or_file.lower() in built_in:
         return built_in[name_or_file.lower()]
     known = [*built_in, *map(str, path.parent.glob("*.toml"))]
-    raise UsageError(f"no matrix or file is called {name_or_file!r}.{did_you_mean(name_or_file, known)}")
+    advice = did_you_mean(name_or_file, known) or f" The built-in ones are {', '.join(sorted(built_in))}."
+    raise UsageError(f"no matrix or file is called {name_or_file!r}.{advice}")
 
 
 def read_matrix(path: Path) -> list[Grid]:

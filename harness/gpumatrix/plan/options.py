@@ -13,7 +13,7 @@ from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel
 from gpumatrix.model.errors import UsageError
 from gpumatrix.model.job import Pin, Source
 from gpumatrix.model.names import cuda_name, requirement, version
-from gpumatrix.plan.grid import Grid
+from gpumatrix.plan.grid import SETTINGS, Grid
 from gpumatrix.plan.values import WORDS, Range, Value, location, parse_value
 
 _NAMED = re.compile(r"([A-Za-z0-9][\w.-]*)\s*(?:\[([\w\s,.-]*)\])?\s*(?:==(?!=)|@)\s*([^,;]+)")
@@ -44,6 +44,9 @@ def grid_of(
         else:
             plain[is_override].append(_unnamed(text.strip(), base) or str(requirement(text)))
     for parsed in map(requirement, over):
+        if parsed.url or parsed.name in SETTINGS:
+            instead = "--with" if parsed.url else f"--{parsed.name}"
+            raise UsageError(f"--over takes a range of a package's releases; give each {parsed.name} with {instead}")
         axes[parsed.name].append(Range(str(parsed.specifier)))
         extras[parsed.name] = tuple(sorted(parsed.extras))
     for name, texts in {"python": python, "cuda": cuda, "built-for": built_for}.items():

@@ -58,6 +58,8 @@ def _case(name: str) -> Target:
 
 
 def _named(word: str, base: Path) -> list[Target]:
+    if not word.strip():  # an unset shell variable, which would otherwise name the whole folder
+        raise UsageError("a target's name is empty")
     path = Path(os.path.abspath(base / os.path.expanduser(word)))
     if word in _case_files() and not path.is_file():
         return [_case(word)]

@@ -53,6 +53,8 @@ def _case_grid(cells: list[Cell]) -> CaseGrid:
         dtype=object,
     )
     pivoted = _pivot(grid) if len(names) == 2 and list(headings) == ["verdict"] else None
+    if len(ordered) == 1 and len(alike) > 1:  # with no versions to compare, the tests go down the page
+        pivoted = pd.DataFrame({"test": list(headings), "verdict": [verdict for (verdict,) in alike]}, dtype=object)
     notes = [f"{STAND_IN} stand-in: {one}" for one in sorted({one for cell in cells for one in cell.stand_ins})]
     return CaseGrid(
         target=cells[0].target,

@@ -19,7 +19,7 @@ _STYLES = {
 }
 _MEANINGS = {
     Verdict.REPRODUCED: "it failed with the known error of its report",
-    Verdict.FAILED: "it failed with an error that it does not list as known",
+    Verdict.FAILED: "it failed with an error that was not expected",
     Verdict.UNIMPORTABLE: "a package of the combination could not be imported",
     Verdict.CRASHED: "its process died",
     Verdict.TIMED_OUT: "it ran past its time limit",
@@ -61,5 +61,5 @@ def on_device(device: str) -> str:
 
 
 def brief(error: str) -> str:
-    text = " ".join(error.split())
+    text = " ".join(error.partition("\n +  where ")[0].split())  # pytest goes on to explain every value of an assert
     return text if len(text) <= ERROR_SHOWN else text[: ERROR_SHOWN - 1] + "…"
