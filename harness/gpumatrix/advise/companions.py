@@ -19,6 +19,8 @@ from gpumatrix.results.releases import is_final
 # Advice is published, so it never names the mirrors of the machine that derived it.
 _TORCH_INDEX = "https://download.pytorch.org/whl"
 _FLASH_ATTN_WHEELS = "https://github.com/Dao-AILab/flash-attention/releases/download"
+_FLASH_ATTN_RELEASES = ("2.5.9.post1", "2.6.3", "2.7.4.post1", "2.8.3")  # the last of each minor in flash-attn.toml
+_LEAVE_TORCH_ALONE = {"transformers", "diffusers", "peft", "accelerate", "hqq", "huggingface-hub", "numpy", "flash-attn"}
 
 
 class Install(Struct, frozen=True):
@@ -64,6 +66,8 @@ def install(pins: Versions, versions: Versions) -> Install:
         tag = cuda_tag(pins["cuda"])
         words = [word for word in words if not word.startswith("torch==")]
         words += [f"torch=={after['torch']}+{tag}", "--extra-index-url", f"{_TORCH_INDEX}/{tag}"]
+    elif "torch" not in moved and is_final(versions.get("torch", "")) and set(moved) - _LEAVE_TORCH_ALONE:
+        words.append(f"torch=={versions['torch']}")  # or pip replaces it to suit the newest of some dependency
     words += _undeclared(moved)
     commands = [shlex.join(["pip", "install", *words])] if words else []
     is_new_torch = "torch" in moved and _minor(moved["torch"]) != _minor(versions.get("torch", ""))
@@ -73,7 +77,7 @@ def install(pins: Versions, versions: Versions) -> Install:
             companions[flash_attn.NAME] = release
         if release:
             commands.append(flash_attn_command(release, after))
-        if not (release and _has_wheel(release, after)):
+        if not (release and has_wheel(release, after)):
             notes.append("No flash-attn wheel is known for this stack: where none exists it compiles, for hours.")
     return Install(" && ".join(commands), companions, tuple(notes))
 
@@ -96,14 +100,11 @@ def flash_attn_for(versions: Versions) -> str | None:
     """The installed release if it has a wheel for this torch, or else the nearest that has."""
     current = versions.get(flash_attn.NAME, "")
     others = sorted(_FLASH_ATTN_RELEASES, key=lambda one: version_order(one) < version_order(current))
-    return next((one for one in (current, *others) if is_final(one) and _has_wheel(one, versions)), None)
-
-
-_FLASH_ATTN_RELEASES = ("2.5.9.post1", "2.6.3", "2.7.4.post1", "2.8.3")  # the last of each minor in flash-attn.toml
+    return next((one for one in (current, *others) if is_final(one) and has_wheel(one, versions)), None)
 
 
 def flash_attn_command(release: str, versions: Versions) -> str:
-    if "python" in versions and _has_wheel(release, versions):
+    if "python" in versions and has_wheel(release, versions):
         torch = flash_attn.published_torch(versions["torch"], versions.get("cuda"))
         name = flash_attn.wheel_name(release, torch, versions["python"])
         return f"pip install --force-reinstall --no-deps {_FLASH_ATTN_WHEELS}/v{release}/{quote(name)}"
@@ -111,11 +112,15 @@ def flash_attn_command(release: str, versions: Versions) -> str:
     return f"pip install --force-reinstall --no-deps --no-build-isolation --no-cache-dir flash-attn=={release}"
 
 
-def _has_wheel(release: str, versions: Versions) -> bool:
+def has_wheel(release: str, versions: Versions) -> bool:
     row, torch = flash_attn.declared(release), versions.get("torch", "")
     if row is None or not is_final(torch) or not within(torch, SpecifierSet(row.torch)):
         return False
     cuda = versions.get("cuda") or _default_cuda(torch) or ""
+    # From 2.8 even the cxx11abiFALSE wheels need the C++11 ABI, and earlier ones do not load with it:
+    # https://github.com/Dao-AILab/flash-attention/issues/1717, /1783 and /1644
+    if within(release, SpecifierSet(">=2.8")) != flash_attn.published_torch(torch, cuda).cxx11_abi:
+        return False
     return cuda[:2] in row.cuda and ("python" not in versions or within(versions["python"], SpecifierSet(row.python)))
 
 

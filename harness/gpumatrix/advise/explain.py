@@ -17,7 +17,7 @@ class Explanation(Struct, frozen=True):
     settings: dict[str, str]
     matches: list[Match]
     errors: list[str]  # the first line of each that was found
-    needs_traceback: list[str] = []  # cases that have this message, but only in certain code
+    needs_traceback: list[Match] = []  # cases that have this message, but only in certain code
     bisect: str | None = None
 
 
@@ -29,7 +29,7 @@ def explain(text: str, knowledge: Knowledge, installed: Versions | None = None) 
     errors = list(dict.fromkeys(error.message.partition("\n")[0] for error in paste.errors))
     found = hits(paste, knowledge.cases)
     if not found:
-        unsure = [case.name for case in lacking_frames(paste, knowledge.cases)]
+        unsure = [knowledge.match(case, paste.versions) for case in lacking_frames(paste, knowledge.cases)]
         return Explanation(packages, settings, [], errors, unsure, _bisect(paste, packages, knowledge))
     advised = {hit.case.name: knowledge.match(hit.case, paste.versions) for hit in found}
     found = ranked(found, lambda case: advised[case.name].details.standing)

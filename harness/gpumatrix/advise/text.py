@@ -13,6 +13,7 @@ from gpumatrix.model.words import Kind
 
 ERROR_SHOWN = 200
 RANGES_SHOWN = 4
+GUESSES_SHOWN = 2
 _LABEL = 12
 _STANDINGS = {
     Standing.MEASURED: "It was reproduced with these versions.",
@@ -86,7 +87,8 @@ def explanation_text(answer: Explanation) -> str:
             wrapped("One error has several causes. To see which reproduces in your environment:"),
             f"  {check}",
         ]
-    return "\n".join([*lines, *legend(lines)] if answer.matches else [*lines, "", *_no_match(answer)])
+    lines += [] if answer.matches else ["", *_no_match(answer)]
+    return "\n".join([*lines, *legend(lines)])
 
 
 def _cause(match: Match) -> Iterator[str]:
@@ -102,12 +104,12 @@ def _no_match(answer: Explanation) -> Iterator[str]:
     yield "No known cause matches." if answer.errors else "No known cause matches, and no exception was found."
     for error in answer.errors[-1:]:
         yield from field("Error", brief(error))
-    if answer.needs_traceback:
-        cases = ", ".join(answer.needs_traceback)
+    if unsure := answer.needs_traceback:
+        cases = ", ".join(match.case for match in unsure)
         yield ""
-        yield wrapped(
-            f"Much code raises these words. With the whole traceback they may turn out to be one of: {cases}."
-        )
+        yield wrapped(f"Other code raises these words too. With the whole traceback they may turn out to be: {cases}.")
+    for match in unsure if len(unsure) <= GUESSES_SHOWN else ():
+        yield from ["", f"If it is {match.case}:", *_cause(match)]
     yield ""
     yield "To find the release that brought the error:"
     yield f"  {answer.bisect}"

@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -72,13 +73,11 @@ def _check_environment(python: Path | None, knowledge: "Knowledge", names: list[
     if unknown := next((name for name in names if name not in known), None):
         raise UsageError(f"--case: no case is called {unknown!r}.{did_you_mean(unknown, known)}")
     live, gpus = look_at(find_python(python)), find_gpus()
-    if not knowledge.packages & set(live.inventory.versions):
-        raise UsageError(f"{live.python} has no package of the PyTorch stack; name another with --python PATH")
+    if "torch" not in live.inventory.versions:
+        print(f"{live.python} has no torch. To check another environment, give --python PATH.", file=sys.stderr)
     checked = check_live(live, gpus, knowledge)
     if not run:
         return checked
-
-    import sys
 
     from gpumatrix.advise.in_place import run_in_place
     from gpumatrix.cli.progress import shown_progress
