@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 
 from gpumatrix.envs import shipped
 from gpumatrix.envs.locker import Locker
@@ -39,7 +40,7 @@ def relock(matrix: str, pythons: Sequence[str]) -> None:
             made = list(filter(None, pool.map(partial(_lock, python=python, catalog=catalog), wanted)))
         print(f"{matrix}: {len(made)} of {len(wanted)} combinations install on Python {python}")
         locks += made
-    shipped.write_shipped(shipped.FOLDER / f"{matrix}.jsonl", locks)
+    shipped.write_shipped(shipped.FOLDER / f"{Path(matrix).stem}.jsonl", locks)
 
 
 def _lock(combination: Combination, python: str, catalog: Catalog) -> shipped.Shipped | None:

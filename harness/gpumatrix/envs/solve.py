@@ -192,7 +192,9 @@ class _Attempt:
         mentioned = set(re.findall(r"[a-z][a-z0-9-]*", said))
         # uv gives no hint where only an extension's builds for older torches came out in time.
         if (as_of := self._combination.as_of) and (lagging := mentioned.intersection(_EXTENSIONS) - set(self._exempt)):
-            self._exempt |= dict.fromkeys(sorted(lagging), as_of + _EXTENSION_LAG)
+            is_dated = not self._firm and None not in self._late
+            day = max([as_of, *filter(None, self._late)]) + _EXTENSION_LAG if is_dated else None
+            self._exempt |= dict.fromkeys(sorted(lagging), day)
             return True
         in_the_way = mentioned & (self._borrowed - self._firm)
         self._borrowed -= in_the_way
