@@ -13,6 +13,7 @@ REST = "--python 3.11 --as-of 2024-09-11"
     ("record", "expected"),
     [
         (cell(cuda="12.1"), f"--with torch==2.4.1 {REST} --device cpu"),
+        (cell(added=("numpy<2",)), f"--with torch==2.4.1 --with 'numpy<2' {REST} --device cpu"),
         (cell("skipped"), f"--with torch==2.4.1 {REST}"),
         (
             cell(cuda="11.8", device="Tesla T4"),

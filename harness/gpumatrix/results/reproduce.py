@@ -18,6 +18,7 @@ def reproduce_arguments(cell: Cell) -> list[str]:
     values = {name: value for name, value in cell.combination.items() if name not in SETTINGS}
     for name, value in values.items():
         words += ["--override" if name in cell.forced else "--with", _requirement(name, value, cell)]
+    words += [word for text in cell.added for word in ("--with", text)]
     for override in cell.forced:
         words += ["--override", override] if override not in values else []
     settings = {

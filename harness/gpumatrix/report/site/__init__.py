@@ -1,0 +1,1 @@
+"""The static site: it needs no server and makes no outside request."""
