@@ -9,6 +9,7 @@
 """A Llama with FlashAttention 2 agrees with eager attention in fp32; padding takes its variable-length kernel."""
 
 import pytest
+import torch  # noqa: F401  (up here, its import is shared between cells)
 
 
 @pytest.mark.parametrize("operation", ["forward", "backward", "generate", "padded_generate"])

@@ -8,6 +8,7 @@
 """A Llama in half precision agrees with eager attention in fp32."""
 
 import pytest
+import torch  # noqa: F401  (up here, its import is shared between cells)
 
 
 @pytest.mark.parametrize("operation", ["forward", "backward", "generate"])

@@ -82,7 +82,10 @@ def test_a_neighbour_moves_only_if_the_fix_was_never_seen_to_work_with_it():
     cells = along("lib", {"1": "reproduced", "2": "pass"}, other="5")
     assert pins(cells, target, lib="1", other="4") == {"lib": "2", "other": "5"}
     assert pins(cells, target, lib="1", other="6") == {"lib": "2"}
-    assert pins(cells + ran("unimportable", lib="2", other="6"), target, lib="1", other="7") == {"lib": "2", "other": "5"}
+    assert pins(cells + ran("unimportable", lib="2", other="6"), target, lib="1", other="7") == {
+        "lib": "2",
+        "other": "5",
+    }
     healthy = ran("pass", lib="3", other="3", fields={"target": "health", "kind": Kind.HEALTH})
     assert pins(cells + healthy, target, lib="1", other="4") == {"lib": "2"}
 
@@ -115,7 +118,13 @@ def test_advice_never_lands_on_a_combination_that_failed(grid):
 
 
 def test_a_new_torch_brings_its_extensions():
-    have = {"torch": "2.4.1", "xformers": "0.0.28.post1", "torchvision": "0.19.1", "flash-attn": "2.6.3", "python": "3.11"}
+    have = {
+        "torch": "2.4.1",
+        "xformers": "0.0.28.post1",
+        "torchvision": "0.19.1",
+        "flash-attn": "2.6.3",
+        "python": "3.11",
+    }
     first, second = install({"torch": "2.6.0"}, have).command.split(" && ")
     assert first == "pip install torch==2.6.0 xformers==0.0.29.post3 torchvision==0.21.0"
     assert "/v2.7.4.post1/flash_attn-2.7.4.post1%2Bcu12torch2.6cxx11abiFALSE-cp311-cp311-linux_" in second

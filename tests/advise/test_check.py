@@ -102,7 +102,10 @@ def test_a_feature_bug_fails_only_under_strict(user):
     assert "pip install hqq==0.2.2  # fixes it; measured on a CPU" in lenient.out
     strict = user("check", "requirements.txt", "--results", "results", "--strict", "--json")
     assert (strict.code, [match["case"] for match in strict.json["matches"]]) == (1, ["hqq_int4_pack"])
-    assert (strict.json["packages"], strict.json["unknown"]) == ({"hqq": "0.2.0", "torch": "2.4.1"}, {"peft": "not pinned"})
+    assert (strict.json["packages"], strict.json["unknown"]) == (
+        {"hqq": "0.2.0", "torch": "2.4.1"},
+        {"peft": "not pinned"},
+    )
 
 
 TORCH = """

@@ -29,7 +29,9 @@ TRIPS = {
     "Windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
     "colour": lambda text: re.sub(r"(\w+Error|\d+\b|\w+\.py)", "\x1b[0;31m\\1\x1b[0m", text),
     "colour without its escape": lambda text: re.sub(r"(\w+Error)", "[0;31m\\1[0m", text),
-    "Jupyter": lambda text: re.sub(r'  File "(.*)", line (\d+), in (.*)\n', r"File \1:\2, in Model.\3(self)\n--> \2", text),
+    "Jupyter": lambda text: re.sub(
+        r'  File "(.*)", line (\d+), in (.*)\n', r"File \1:\2, in Model.\3(self)\n--> \2", text
+    ),
     "rich": lambda text: re.sub(r'  File "(.*)", line (\d+), in (.*)', r"│ \1:\2 in \3   │", text),
     "rank": prefixed("[rank0]: "),
     "quote": prefixed("> > "),
@@ -63,7 +65,9 @@ def test_two_causes_of_one_error_come_with_a_check_and_two_errors_without():
 
 
 def test_versions_decide_between_causes():
-    cells = along("transformers", {"4.48.0": "reproduced", "4.49.0": "pass"}, fields={"target": "flash_attn_fp32_input"})
+    cells = along(
+        "transformers", {"4.48.0": "reproduced", "4.49.0": "pass"}, fields={"target": "flash_attn_fp32_input"}
+    )
     knowledge = Knowledge(NO_RESULTS.cases, cells, {})
     for release, case in {"4.48.0": "flash_attn_fp32_input", "4.50.0": "flash_attn_torch_abi"}.items():
         matches = explain(f"{paste('one_message_two_causes.txt')}transformers=={release}", knowledge).matches

@@ -76,7 +76,9 @@ def test_a_bug_of_two_packages_has_a_range_for_each_side():
 
 
 def test_a_pass_beside_another_torch_is_no_fix_of_a_mismatch():
-    cells = ran("reproduced", lib="1", torch="2.4") + ran("pass", lib="1", torch="2.5") + ran("pass", lib="2", torch="2.5")
+    cells = (
+        ran("reproduced", lib="1", torch="2.4") + ran("pass", lib="1", torch="2.5") + ran("pass", lib="2", torch="2.5")
+    )
     assert history(cells, PAIR).first_fixed is None
 
 

@@ -20,7 +20,16 @@ from gpumatrix.results.releases import is_final
 _TORCH_INDEX = "https://download.pytorch.org/whl"
 _FLASH_ATTN_WHEELS = "https://github.com/Dao-AILab/flash-attention/releases/download"
 _FLASH_ATTN_RELEASES = ("2.5.9.post1", "2.6.3", "2.7.4.post1", "2.8.3")  # the last of each minor in flash-attn.toml
-_LEAVE_TORCH_ALONE = {"transformers", "diffusers", "peft", "accelerate", "hqq", "huggingface-hub", "numpy", "flash-attn"}
+_LEAVE_TORCH_ALONE = {
+    "transformers",
+    "diffusers",
+    "peft",
+    "accelerate",
+    "hqq",
+    "huggingface-hub",
+    "numpy",
+    "flash-attn",
+}
 
 
 class Install(Struct, frozen=True):

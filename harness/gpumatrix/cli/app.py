@@ -3,7 +3,6 @@
 import signal
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated, NoReturn
 
 import typer
@@ -25,8 +24,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for name in COMMANDS:
-    if find_spec(f"gpumatrix.cli.{name}"):
-        app.command(name)(getattr(import_module(f"gpumatrix.cli.{name}"), name))
+    app.command(name)(getattr(import_module(f"gpumatrix.cli.{name}"), name))
 
 
 @app.callback(invoke_without_command=True)

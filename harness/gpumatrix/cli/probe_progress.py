@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gpumatrix.cli.progress import describe_combination, describe_downloads
-from gpumatrix.envs.disk import Download
+from gpumatrix.envs.downloads import Download
 from gpumatrix.model.cell import Cell
 from gpumatrix.run.listener import Listener
 

@@ -9,7 +9,7 @@ from rich.filesize import decimal
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from gpumatrix.envs.disk import Download
+from gpumatrix.envs.downloads import Download
 from gpumatrix.model.cell import Cell
 from gpumatrix.model.job import Job
 from gpumatrix.model.lock import Lock

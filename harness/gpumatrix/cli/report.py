@@ -25,7 +25,9 @@ class Format(StrEnum):
 
 def report(
     form: Annotated[Format, Option("--format", case_sensitive=False, help="What to make.")] = Format.TERMINAL,
-    output: Annotated[Path | None, Option(metavar="PATH", help="A file, or for html a folder. [default: stdout]")] = None,
+    output: Annotated[
+        Path | None, Option(metavar="PATH", help="A file, or for html a folder. [default: stdout]")
+    ] = None,
     results: ResultsToRead = None,
     published: Annotated[bool, Option("--published", help="Read the results that ship with gpumatrix.")] = False,
     as_json: Annotated[bool, Option("--json", help="The same as --format json.")] = False,

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gpumatrix.cli.options import RunOptions
+from gpumatrix.envs.budget import stated_budget
 from gpumatrix.execute.task import Conditions
 from gpumatrix.machine.gpus import find_gpus
 from gpumatrix.machine.host import cores
@@ -35,6 +36,7 @@ def setup_of(options: RunOptions, cluster: "Cluster | None" = None) -> Setup:
         raise UsageError("--require-gpu and --device cpu contradict each other")
     if any("=" in name for name in options.pass_env or ()):
         raise UsageError("--pass-env takes a variable's name; set its value in the environment")
+    stated_budget()  # a misspelt one is refused before anything runs
     gpus = () if options.device is DeviceChoice.CPU else tuple(cluster.gpus if cluster else find_gpus())
     if options.require_gpu and not gpus:
         here = "NVML shows no GPU on this machine, or CUDA_VISIBLE_DEVICES hides them"

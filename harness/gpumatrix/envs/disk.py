@@ -69,6 +69,3 @@ def remove_unused_bytecode() -> None:
         is_everyones = folder.name == "worker" or (folder / "encodings").exists()
         if not (is_everyones and manifest.folders()):
             shutil.rmtree(folder, ignore_errors=True)
-
-
-from gpumatrix.envs.downloads import Download, downloads  # noqa

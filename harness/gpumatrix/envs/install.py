@@ -92,6 +92,3 @@ def _link_borrowed(lock: Lock, folder: Path, site: Path) -> list[Path]:
         (links / name).symlink_to(path)
     (site / "gpumatrix-host.pth").write_text(f"import site; site.addsitedir({str(links)!a})\n")
     return [links]
-
-
-from gpumatrix.envs.manifest import MANIFEST, folder_of  # noqa

@@ -34,9 +34,7 @@ class Try(msgspec.Struct, frozen=True):
 
 
 class Executor:
-    def __init__(
-        self, conditions: Conditions, jobs: int, gpus: Sequence[Gpu], isolation: Isolation = Isolation.FRESH
-    ) -> None:
+    def __init__(self, conditions: Conditions, jobs: int, gpus: Sequence[Gpu], isolation: Isolation) -> None:
         self.conditions = conditions
         self.stopping = threading.Event()
         self.slots = Slots(jobs, gpus, self.stopping)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gpumatrix.envs.disk import Download, downloads
+from gpumatrix.envs.downloads import Download, downloads
 from gpumatrix.envs.locker import Locker
 from gpumatrix.execute.local import Executor
 from gpumatrix.execute.task import Conditions
@@ -113,9 +113,8 @@ def exit_code(cells: Iterable[Cell]) -> int:
 def _execute(works: Sequence[Work], setup: Setup, keep: Callable[[Cell], None], listener: Listener) -> list[Left]:
     if setup.cluster:
         return setup.cluster.run(works, keep, listener, setup.deadline)
-    return Schedule(works, Executor(setup.conditions, setup.jobs, setup.devices.gpus), keep, listener).run(
-        setup.deadline
-    )
+    with Executor(setup.conditions, setup.jobs, setup.devices.gpus, setup.isolation) as executor:
+        return Schedule(works, executor, keep, listener).run(setup.deadline)
 
 
 def _copy_from_baseline(cells: Sequence[Cell], store: Store) -> None:

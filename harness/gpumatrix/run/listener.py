@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gpumatrix.envs.disk import Download
+from gpumatrix.envs.downloads import Download
 from gpumatrix.model.cell import Cell
 from gpumatrix.model.job import Job
 from gpumatrix.model.lock import Lock

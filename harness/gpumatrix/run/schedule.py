@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from gpumatrix.envs.budget import make_room
 from gpumatrix.envs.install import environment
 from gpumatrix.execute.local import Executor
 from gpumatrix.execute.task import Task
@@ -91,6 +92,8 @@ class Schedule:
             future = pool.submit(run_cell, group.works[place[1]], task, self._executor)
             self._then(future, partial(self._cell_ended, group, place[1], task))
         while self._not_installed and self._installing < INSTALLERS and self._open < slots + INSTALLERS:
+            if not self._has_room_for(self._not_installed[0]):
+                break
             group = self._not_installed.popleft()
             self._installing += 1
             self._open += 1
@@ -98,6 +101,15 @@ class Schedule:
             group.made = pool.submit(install, group.lock, group.held)
             self._then(group.made, partial(self._installed, group))
         return bool(self._running or self._installing)
+
+    def _has_room_for(self, group: _Group) -> bool:
+        """On a tight disk the next environment waits until the earlier ones can go."""
+        coming = [one.lock for one in self._groups if one.made and not one.made.done()]
+        with suppress(OSError):  # the install will meet it too, and say so
+            if not make_room([*coming, group.lock]):
+                self._executor.release()
+                return not self._open
+        return True
 
     def _then(self, future: Future[T], handle: Callable[[T], None]) -> None:
         future.add_done_callback(lambda done: self._events.put(lambda: handle(done.result())))

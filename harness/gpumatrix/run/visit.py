@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gpumatrix.envs import pythons
-from gpumatrix.envs.install import MANIFEST, folder_of
+from gpumatrix.envs.manifest import MANIFEST, folder_of
 from gpumatrix.execute.local import Executor
 from gpumatrix.execute.task import Conditions, Task
 from gpumatrix.machine.gpus import find_gpus
@@ -63,7 +63,8 @@ class _Visit:
         cwd = moved(brief.conditions.cwd, self.root)
         cwd.mkdir(parents=True, exist_ok=True)
         self.gpus = own_gpus()
-        self.executor = Executor(replace(brief.conditions, cwd=str(cwd)), get_worker().state.nthreads, self.gpus)
+        conditions, threads = replace(brief.conditions, cwd=str(cwd)), get_worker().state.nthreads
+        self.executor = self.held.enter_context(Executor(conditions, threads, self.gpus, brief.isolation))
         self.held.callback(self.executor.stopping.set)
         self.works: dict[int, Work] = {}
         self.refusals: dict[str, Refusal] = {}  # an install that failed is not tried again for each cell

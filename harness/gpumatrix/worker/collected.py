@@ -71,7 +71,7 @@ class Collected:
     def _begin(self, request: dict[str, Any], tests: list[str]) -> str | None:
         self._channel.close()
         done = set(request["done"])
-        return request["test"] or next((test for test in tests if test not in done), next(iter(tests), None))  # type: ignore[no-any-return]
+        return request["test"] or next((test for test in tests if test not in done), next(iter(tests), None))
 
     def _obstacle(self) -> str | None:
         return obstacle(self._descriptors, on_gpu=self._task["on_gpu"])

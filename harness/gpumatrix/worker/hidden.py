@@ -231,7 +231,7 @@ def _importable(folder: str) -> Iterator[str]:
 
 
 def _path_finder() -> int:
-    return next((place for place, finder in enumerate(sys.meta_path) if finder is PathFinder), len(sys.meta_path))  # type: ignore[comparison-overlap]
+    return next((place for place, finder in enumerate(sys.meta_path) if finder is PathFinder), len(sys.meta_path))
 
 
 def _error_filters() -> list[object]:
