@@ -21,6 +21,7 @@ from gpumatrix.model.job import Combination, Gpu, Job
 from gpumatrix.model.lock import CutOff, Environment, Interpreter, Lock, Locked
 from gpumatrix.model.names import version_order
 from gpumatrix.model.target import Target
+from gpumatrix.model.words import Isolation
 from gpumatrix.plan.builds import Devices, place
 from gpumatrix.run.listener import Listener
 from gpumatrix.run.one_cell import run_cell
@@ -35,7 +36,7 @@ def run_in_place(cases: Sequence[Target], live: Live, gpus: Sequence[Gpu], liste
     packages = {name: Locked(value) for name, value in inventory.versions.items()}
     lock = Lock(Interpreter(live.python, inventory.python, inventory.folders[0]), platform_name(), packages, CutOff())
     conditions = Conditions(str(Path.cwd()))
-    executor = Executor(conditions, cores(), gpus)
+    executor = Executor(conditions, cores(), gpus, Isolation.FRESH)
 
     def run_case(case: Target) -> list[Cell]:
         job = place(Job(case, Combination(requirements=case.dependencies)), None, Devices(tuple(gpus)))

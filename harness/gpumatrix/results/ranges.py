@@ -168,7 +168,8 @@ def _are_adjacent(older: str | None, newer: str | None, known: list[str]) -> boo
 def _moved_at(fix: Span, found: list[Trial]) -> tuple[str, ...]:
     bad = [trial for trial in having(found, Finding.AFFECTED) if trial.versions[fix.package] == fix.last]
     good = [trial for trial in having(found, Finding.CLEAR) if trial.versions[fix.package] == fix.passes_after]
-    return tuple(sorted(min((moved_along(*pair) - {fix.package} for pair in product(bad, good)), key=len)))
+    fewest = min((moved_along(*pair) - {fix.package} for pair in product(bad, good)), key=len)
+    return tuple(sorted(fewest))
 
 
 def _latest(found: list[Trial], package: str, newest: dict[str, str]) -> Latest:

@@ -60,14 +60,12 @@ def as_text(blocks: Iterable[Block], width: int) -> str:
 
 
 def as_markdown(blocks: Iterable[Block]) -> str:
-    import pandas as pd
-
     from gpumatrix.report.markdown import escape, table
 
     parts = []
     for block in blocks:
         if isinstance(block, Table):
-            parts.append(table(pd.DataFrame(list(block.rows), columns=list(block.header))))
+            parts.append(table(block.header, block.rows))
         elif isinstance(block, Quoted | Pasted):
             fence = max(["``", *re.findall("`+", block.text)], key=len) + "`"
             parts += [escape(block.lead)] if isinstance(block, Pasted) else []

@@ -37,7 +37,12 @@ def _transitions(releases: tuple[Pin, ...], story: Story) -> list[dict[str, obje
     if story.to_head and story.to_head.steps:
         last, step = known(track.seen)[-1], story.to_head.steps[-1]
         ends = _between(story, releases[last], track.cells[last], step.cell)
-        unreleased = {"after": "HEAD", "after_released": None, "unknown_between": [], "cause": _cause(step.cause)}
+        unreleased: dict[str, object] = {
+            "after": "HEAD",
+            "after_released": None,
+            "unknown_between": [],
+            "cause": _cause(step.cause),
+        }
         found.append({**ends, **unreleased, **_commits(story.to_head)})
     return found
 
