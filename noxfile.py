@@ -23,11 +23,11 @@ def install(session, *groups, extras=""):
         stamp.write_text(wanted)
 
 
-def gpumatrix(session, *arguments):
+def gpumatrix(session, *arguments, success_codes=(0,)):
     install(session)
     try:
         with session.chdir(session.invoked_from):
-            session.run("gpumatrix", *arguments, stderr=None)
+            session.run("gpumatrix", *arguments, stderr=None, success_codes=success_codes)
     except nox.command.CommandFailed as failure:
         sys.exit(failure.return_code)  # nox would make every failure exit 1
 
@@ -56,6 +56,20 @@ def report(session):
     given = {argument.partition("=")[0] for argument in session.posargs}
     published = [] if given & {"--results", "--published"} else ["--published"]
     gpumatrix(session, "report", "--format", "html", "--output", "site", *published, *session.posargs)
+
+
+@nox.session
+def publish(session):
+    """Run the full matrix and merge it into results/; arguments after -- go to `gpumatrix run`."""
+    gpumatrix(session, "run", "--matrix", "full", *session.posargs, success_codes=(0, 1))  # failures are findings
+    gpumatrix(session, "publish", "--output", str(ROOT / "results"))
+
+
+@nox.session
+def bench(session):
+    """Time gpumatrix beside nox and tox; arguments after -- go to benchmarks/peers.py."""
+    install(session, "bench")
+    session.run("python", "benchmarks/peers.py", *session.posargs)
 
 
 @nox.session
