@@ -1,5 +1,7 @@
 """The `gpumatrix` command, and the one place where errors become messages and exit codes."""
 
+import atexit
+import gc
 import signal
 import sys
 from importlib import import_module
@@ -42,6 +44,8 @@ def main() -> None:
     for ending in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) is not signal.SIG_IGN:  # as under nohup
             signal.signal(ending, signal.default_int_handler)
+    gc.set_threshold(100_000)  # by default, collecting takes a fifth of a short command's time
+    atexit.register(gc.freeze)  # and as much again on the way out
     words = sys.argv[1:]
     split = words.index("--") if "--" in words else len(words)
     try:

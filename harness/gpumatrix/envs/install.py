@@ -2,13 +2,13 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gpumatrix.envs import integrity, manifest
 from gpumatrix.envs.budget import make_room
 from gpumatrix.envs.contents import describe
-from gpumatrix.envs.downloads import downloading
+from gpumatrix.envs.downloads import downloading, not_downloaded
 from gpumatrix.envs.holding import exclusively, in_use
 from gpumatrix.envs.uv import UvFailed, cut_off_arguments, uv
 from gpumatrix.machine.paths import write_atomically
@@ -69,16 +69,25 @@ def _sync(lock: Lock, folder: Path, held: int) -> None:
     requirements = folder / "requirements.txt"
     write_atomically(requirements, "\n".join(lines).encode())
     options = [*rebuilt, *(f"--find-links={url}" for url in lock.find_links), *cut_off_arguments(lock.cut_off)]
-    uv(
+    command = [
         "pip",
         "sync",
         "--allow-empty-requirements",
         f"--python={folder}/bin/python",
-        requirements,
+        str(requirements),
         *options,
-        holding=[held],
-    )
+    ]
+    if not_downloaded([lock]) or lock.origins or not _succeeds_offline(command, held):
+        uv(*command, holding=[held])
     requirements.unlink()  # its addresses may hold credentials
+
+
+def _succeeds_offline(command: list[str], held: int) -> bool:
+    """uv would ask the index about every package again, though it has their files."""
+    with suppress(UvFailed):
+        uv(*command, "--offline", holding=[held])
+        return True
+    return False
 
 
 def _link_borrowed(lock: Lock, folder: Path, site: Path) -> list[Path]:

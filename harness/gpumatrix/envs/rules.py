@@ -12,11 +12,12 @@ from gpumatrix.model.names import requirement, within
 from gpumatrix.plan.combine import named_requirements
 
 
-class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
     when: str
     reason: str
     add: str | None = None  # a requirement
     limit: str | None = None  # a bound that holds only if something else brings the package
+    expected_with: str | None = None  # a pin that usually brings `when`; trying it at once saves resolving twice
 
 
 @cache
@@ -26,6 +27,10 @@ def rules() -> list[Rule]:
 
 def applying(combination: Combination, versions: Mapping[str, str]) -> set[Rule]:
     return {rule for rule in rules() if _holds(rule.when, versions) and not _overruled(rule, combination)}
+
+
+def expected(combination: Combination) -> set[Rule]:
+    return {rule for rule in rules() if combination.pin(rule.expected_with or "") and not _overruled(rule, combination)}
 
 
 def _holds(condition: str, versions: Mapping[str, str]) -> bool:

@@ -83,6 +83,7 @@ class _Attempt:
     ) -> None:
         self._combination, self._build, self._python, self._catalog = combination, build, python, catalog
         self._rules = rules.applying(combination, {pin.name: pin.value for pin in combination.pins})
+        self._expected = rules.expected(combination) - self._rules
         self._wheels: dict[str, str | None] = {}  # from PyTorch's index
         self._find_links: tuple[str, ...] = ()
         self._firm: set[str] = set()
@@ -106,15 +107,22 @@ class _Attempt:
             try:
                 answer = resolve(self._question(), self._python)
             except UvFailed as failure:
-                if failure.found_no_solution and self._loosen(str(failure)):
+                if self._forget_expected() or (failure.found_no_solution and self._loosen(str(failure))):
                     continue
                 raise failure.explained(resolving=True) from None
             versions = {name: package.version for name, package in answer.packages.items()}
-            unmet = rules.applying(self._combination, versions) - self._rules
+            applying = rules.applying(self._combination, versions)
+            if not self._expected <= applying and self._forget_expected():
+                continue
+            unmet = applying - self._rules - self._expected
             self._rules |= unmet
             if not self._take_from_torch_index(versions) and not unmet:
                 self._check_pins(versions)
                 return answer
+
+    def _forget_expected(self) -> bool:
+        had, self._expected = bool(self._expected), set()
+        return had
 
     def lock(self, answer: Answer, interpreter: Interpreter) -> Lock:
         borrowed = {name: host.borrow(name, interpreter) for name in self._borrowed if name in answer.packages}
@@ -126,7 +134,7 @@ class _Attempt:
         pins = dict(self._pinned())
         direct = {pin.name for pin in combination.pins if pin.source is Source.URL}
         direct |= {needed.name for needed in named_requirements(combination) if needed.url}
-        added = sorted(rule.add for rule in self._rules if rule.add)
+        added = sorted(rule.add for rule in self._rules | self._expected if rule.add)
         return Question(
             requirements=(*pins.values(), *combination.requirements, *added, *sorted(self._firm)),
             cut_off=CutOff(combination.as_of, self._exempt),

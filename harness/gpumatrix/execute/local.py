@@ -77,7 +77,7 @@ class Executor:
             if not (report and report.unshared and done.is_sound):
                 return done
             task = replace(task, test=report.test or task.test)
-            self._sharing.give_up(task.job.target, report.test, shared.level)
+            self._sharing.give_up(task, report.test, shared)
 
     def _try(self, task: Task, gpus: list[Gpu], shared: Shared) -> Try:
         limit = self.conditions.limit(task.job.target)
@@ -114,6 +114,7 @@ class Executor:
 
 
 def _read_report(own: Scratch) -> WorkerReport | None:
-    with suppress(OSError, msgspec.DecodeError):
-        return msgspec.json.decode(own.report.read_bytes(), type=WorkerReport)
+    with suppress(OSError, IndexError, msgspec.DecodeError):
+        last_whole_line = own.report.read_bytes().rsplit(b"\n", 2)[-2]
+        return msgspec.json.decode(last_whole_line, type=WorkerReport)
     return None

@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -15,6 +15,12 @@ from gpumatrix.execute.process import Worker
 from gpumatrix.model.lock import Environment
 
 IDLE_KEPT = 2
+_LOADED_WITH_TORCH = ("torch", "nvidia-", "numpy", "setuptools", "sympy", "tqdm", "typing-extensions")
+
+
+def family(versions: Mapping[str, str]) -> Hashable:
+    """Environments that will probably share a parent. Whether they do is known only once it has loaded."""
+    return tuple(item for item in sorted(versions.items()) if item[0].startswith(_LOADED_WITH_TORCH))
 
 
 class _Loaded(msgspec.Struct, frozen=True):
@@ -80,9 +86,7 @@ class Parents:
     @contextmanager
     def one_for(self, kind: Hashable, environment: Environment, start: Callable[[], Parent]) -> Iterator[Parent | None]:
         """Closing a parent ends its children, so it stays while this is open."""
-        # Whether a parent will do is known only once it has loaded; these are the packages that usually differ.
-        likely = kind, *map(environment.contents.get, ("torch", "numpy", "typing_extensions", "tqdm"))
-        with self._starting[likely]:
+        with self._starting[kind, family(environment.versions)]:
             parent = self._take(kind, environment) or self._take(kind, environment, new=start())
         assert parent
         try:

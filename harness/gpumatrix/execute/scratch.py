@@ -19,7 +19,7 @@ class Scratch:
         self.temporary = folder / "tmp"
         self.bytecode = folder / "bytecode"
         self.mirror = folder / "work"
-        self.report = folder / "report.json"
+        self.report = folder / "report.jsonl"
         self.suspicion = folder / "suspicion"  # appears when the cell may be about to change an environment
         self.temporary.mkdir()
         self.mirror.mkdir()

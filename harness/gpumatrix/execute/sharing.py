@@ -13,7 +13,7 @@ from gpumatrix.execute.task import Conditions, Task, conftests
 from gpumatrix.machine.paths import cache_dir, write_atomically
 from gpumatrix.model.digest import digest
 from gpumatrix.model.target import Target
-from gpumatrix.worker.hidden import DYNAMO
+from gpumatrix.worker.hidden import DYNAMO, LAZY_LIBRARIES
 
 
 class Level(IntEnum):
@@ -29,6 +29,7 @@ class Shared(Struct, frozen=True):
     level: Level = Level.NOTHING
     preload: tuple[str, ...] = ()  # for a parent that many environments share
     ahead: tuple[str, ...] = ()
+    on_a_guess: bool = False  # it preloads torch._dynamo, which nearly any use of transformers or diffusers imports
 
 
 class Sharing:
@@ -36,6 +37,7 @@ class Sharing:
         self._conditions = conditions
         self._given_up: dict[tuple[str, str | None], Level] = {}
         self._ahead: dict[str, tuple[str, ...]] = {}
+        self._wrong_guesses: set[tuple[str, str | None]] = set()
         self._changing = threading.Lock()
 
     def most_for(self, task: Task) -> Shared:
@@ -47,11 +49,17 @@ class Sharing:
         level = min(most, *(self._given_up.get((target.path, test), most) for test in (None, task.test)))
         ahead = self._learnt(target) if level is Level.AHEAD else ()
         preload = prelude.through_torch if level >= Level.TORCH else ()
-        return Shared(level, (*preload, DYNAMO) if preload and DYNAMO in ahead else preload, ahead)
+        is_likely = any(name.partition(".")[0] in LAZY_LIBRARIES for name in prelude.libraries)
+        on_a_guess = bool(preload) and level is Level.AHEAD and is_likely and _guess(task) not in self._wrong_guesses
+        with_dynamo = on_a_guess or (preload and DYNAMO in ahead)
+        return Shared(level, (*preload, DYNAMO) if with_dynamo else preload, ahead, on_a_guess)
 
-    def give_up(self, target: Target, test: str | None, level: Level) -> None:
+    def give_up(self, task: Task, test: str | None, shared: Shared) -> None:
         """With no `test`, for all of the target's."""
-        self._given_up[target.path, test] = Level(max(level - 1, 0))
+        if shared.on_a_guess:
+            self._wrong_guesses.add(_guess(task))
+        else:
+            self._given_up[task.job.target.path, test] = Level(max(shared.level - 1, 0))
 
     def learn(self, target: Target, lazy_imports: Iterable[str]) -> None:
         """What a test imported as it ran; kept from one run to the next."""
@@ -69,6 +77,10 @@ class Sharing:
                 kept = tuple(_kept_in(target).read_text("utf-8").split())
             self._ahead.setdefault(target.path, kept)
         return self._ahead[target.path]
+
+
+def _guess(task: Task) -> tuple[str, str | None]:
+    return task.job.target.path, task.environment.versions.get("torch")
 
 
 def _kept_in(target: Target) -> Path:

@@ -35,7 +35,8 @@ class Workers:
 
     def begin(self, task: Task, gpus: list[Gpu], shared: Shared) -> Started:
         builder = task.builder and task.builder.folder
-        key = task.job.target, task.environment.folder, task.environment.made, builder, tuple(gpus), shared.level
+        where = task.environment.folder, task.environment.made, builder, tuple(gpus)
+        key = task.job.target, where, shared.level, shared.on_a_guess
         with self._changing:
             started = next((one for one in self._idle if one.key == key), None)
             self._idle = [one for one in self._idle if one is not started]

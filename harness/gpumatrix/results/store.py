@@ -1,6 +1,5 @@
 """Append-only JSON Lines. Each run writes a file of its own, so runs never meet in one file."""
 
-import os
 import secrets
 import threading
 from collections.abc import Iterable, Iterator
@@ -38,8 +37,6 @@ class Store:
             try:
                 with self._path.open("ab") as file:
                     file.write(encode(cell))
-                    file.flush()
-                    os.fsync(file.fileno())
             except OSError:
                 self._path = self._new_file()  # a torn line is harmless only as the last of its file
                 raise

@@ -3,11 +3,12 @@
 import queue
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -15,6 +16,7 @@ from msgspec.structs import replace
 from gpumatrix.envs.budget import make_room
 from gpumatrix.envs.install import environment
 from gpumatrix.execute.local import Executor
+from gpumatrix.execute.parents import family
 from gpumatrix.execute.task import Task
 from gpumatrix.model.cell import Cell
 from gpumatrix.model.errors import CannotRun, as_refusal
@@ -27,16 +29,18 @@ from gpumatrix.run.records import Work, not_run
 
 T = TypeVar("T")
 INSTALLERS = 2
+LOOK_AHEAD = 16
 
 Left = tuple[Work, str | None]  # a job, or one of its tests, that the deadline cut off
 
 
-@dataclass
+@dataclass(eq=False)
 class _Group:
     """The work of one environment."""
 
     position: int
     works: list[Work]
+    family: Hashable
     held: ExitStack = field(default_factory=ExitStack)
     made: Future[tuple[Environment, Environment | None] | Refusal] | None = None
     unfinished: int = 0
@@ -55,13 +59,14 @@ class Schedule:
         by_lock: dict[str, list[Work]] = {}
         for work in works:
             by_lock.setdefault(work.lock.name, []).append(work)
-        self._groups = [_Group(position, its) for position, its in enumerate(by_lock.values())]
+        self._groups = [_Group(at, its, family(its[0].lock.versions)) for at, its in enumerate(by_lock.values())]
         self._not_installed = deque(self._groups)
         self._ready: dict[tuple[int, int], deque[Task]] = {}  # by the positions of the environment and of the job
         self._running: Counter[tuple[int, int]] = Counter()
         self._events: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._left: dict[tuple[int, str | None], Left] = {(id(work), None): (work, None) for work in works}
-        self._installing = self._open = 0
+        self._installing = 0
+        self._open: Counter[Hashable] = Counter()  # environments being installed or in use, by family
         self._executor, self._keep, self._listener = executor, keep, listener
 
     def run(self, deadline: float | None = None) -> list[Left]:
@@ -82,8 +87,9 @@ class Schedule:
     def _start_what_can(self, pool: ThreadPoolExecutor) -> bool:
         slots = self._executor.slots.count
         while self._ready and self._running.total() < slots:
-            # A job with no cell running goes first, so that each slot keeps a warm process of its own.
-            place = min(self._ready, key=lambda one: (one in self._running, one))
+            # Each slot keeps a warm process of its own, and none waits for a parent that another is starting.
+            busy = Counter(self._groups[position].family for position, _ in self._running)
+            place = min(self._ready, key=lambda one: (one in self._running, busy[self._groups[one[0]].family], one))
             task = self._ready[place].popleft()
             if not self._ready[place]:
                 del self._ready[place]
@@ -91,16 +97,25 @@ class Schedule:
             group = self._groups[place[0]]
             future = pool.submit(run_cell, group.works[place[1]], task, self._executor)
             self._then(future, partial(self._cell_ended, group, place[1], task))
-        while self._not_installed and self._installing < INSTALLERS and self._open < slots + INSTALLERS:
-            if not self._has_room_for(self._not_installed[0]):
+        while self._not_installed and self._installing < INSTALLERS and self._open.total() < slots + INSTALLERS:
+            if not self._has_room_for(group := self._next_to_install()):
                 break
-            group = self._not_installed.popleft()
+            self._not_installed.remove(group)
             self._installing += 1
-            self._open += 1
+            self._open[group.family] += 1
             self._listener.installing(group.works[0].job, group.lock)
             group.made = pool.submit(install, group.lock, group.held)
             self._then(group.made, partial(self._installed, group))
         return bool(self._running or self._installing)
+
+    def _next_to_install(self) -> _Group:
+        """Of the next few with one torch, one that lets another parent start, while there are slots for that."""
+        first = self._not_installed[0]
+        if len(self._open) > self._executor.slots.count:
+            return first
+        near = islice(self._not_installed, LOOK_AHEAD)
+        alike = (one for one in near if one.lock.versions.get("torch") == first.lock.versions.get("torch"))
+        return min(alike, key=lambda one: self._open[one.family])
 
     def _has_room_for(self, group: _Group) -> bool:
         """On a tight disk the next environment waits until the earlier ones can go."""
@@ -145,7 +160,7 @@ class Schedule:
 
     def _close_if_finished(self, group: _Group) -> None:
         if not group.unfinished:
-            self._open -= 1
+            self._open -= Counter([group.family])
             group.held.close()
 
 

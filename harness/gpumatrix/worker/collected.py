@@ -24,6 +24,7 @@ class Collected:
         self._loaded: set[str] = set()
         self._descriptors = descriptors() if task["serve"] else set()
         self._lookups = Lookups()
+        self._lookups.lazy_roots, self._lookups.known = [], self._loaded
         record.on_import = self._seeds.notice if task["serve"] else None
 
     def next_test(self, tests: list[str]) -> str | None:

@@ -8,6 +8,7 @@ seen, or if it ends without having asked for them.
 from __future__ import annotations
 
 import builtins
+import gc
 import os
 import sys
 import warnings
@@ -17,6 +18,8 @@ from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any, NoReturn
+
+from .snapshot import Snapshot
 
 # They import their parts on first use by design, in whatever order a program happens to need them.
 LAZY_LIBRARIES = ("transformers", "diffusers")
@@ -36,11 +39,13 @@ class Lookups:
     def __init__(self) -> None:
         self.modules: dict[str, None] = {}
         self.distributions: set[str | None] = set()  # None stands for all of them
-        self.lazy_roots: list[str] = []  # imports that no other import caused
+        self.lazy_roots: list[str] | None = None  # imports that no other import caused, where they are wanted
+        self.known: Collection[str] = ()
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
         self.modules[name] = None
-        if (name == DYNAMO or name.partition(".")[0] in LAZY_LIBRARIES) and not _inside_an_import():
+        is_lazy = name == DYNAMO or name.partition(".")[0] in LAZY_LIBRARIES
+        if is_lazy and self.lazy_roots is not None and name not in self.known and not _inside_an_import():
             self.lazy_roots.append(name)
 
     def find_distributions(self, context: Any = None) -> tuple[()]:
@@ -71,16 +76,17 @@ class Hidden:
     def load(self, names: Sequence[str], *, optional: bool = False) -> None:
         """Leaves them, and the earlier stages, in view until `hide`."""
         self._reveal_through(len(self._stages) - 1)
-        with self.lookups.installed():
+        before = set(sys.modules)
+        with self.lookups.installed(), _without_collection():
             for name in names:
-                before = set(sys.modules)
                 try:
                     import_module(name)
                 except ModuleNotFoundError as error:  # names are learnt on other releases too
                     if not (optional and f"{name}.".startswith(f"{error.name}.")):
                         raise
-                new = [key for key in sys.modules if key not in before and key.partition(".")[0] in self._installed]
-                if new:
+                appeared = sys.modules.keys() - before
+                before |= appeared
+                if new := sorted(key for key in appeared if key.partition(".")[0] in self._installed):
                     self._stage_of.update(dict.fromkeys(new, len(self._stages)))
                     self._stages.append({key: sys.modules[key] for key in new})
 
@@ -158,7 +164,7 @@ class _Seal:
     """The state in which the hidden modules were imported."""
 
     def __init__(self, namespaces: dict[str, dict[str, Any]], looked_up: Collection[str]) -> None:
-        self._namespaces = [(name, namespace, namespace.copy()) for name, namespace in namespaces.items()]
+        self._snapshot = Snapshot(namespaces)
         self._tops = {name.partition(".")[0] for name in looked_up}
         self._present = {name: sys.modules.get(name, self) for name in self._tops}
         self._import = builtins.__import__
@@ -185,11 +191,27 @@ class _Seal:
             now = sys.modules.get(name, self)
             if now is not was and not _was_really_imported(name, now):
                 return f"it replaced {name} in sys.modules"
-        return next((f"it patched {name}" for name, now, was in self._namespaces if _differs(name, now, was)), None)
+        for name, was_replaced in self._snapshot.changes():
+            if was_replaced or name.partition(".")[0] not in LAZY_LIBRARIES:  # they cache what they have looked up
+                return f"it patched {name}"
+        return None
 
     def _is_foreign(self, finder: object) -> bool:
         ours = isinstance(finder, (Hidden, Lookups)) or type(finder).__name__ == "AssertionRewritingHook"
         return not ours and finder not in self._finders
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Imports make many objects and little garbage. Not `gc.disable`, which a library may call for itself."""
+    usual = gc.get_threshold()
+    gc.set_threshold(0)
+    try:
+        yield
+    finally:
+        gc.freeze()
+        if gc.get_threshold()[0] == 0:
+            gc.set_threshold(*usual)
 
 
 def _namespace(module: object) -> dict[str, Any]:
@@ -207,16 +229,6 @@ def _namespaces(installed: Collection[str]) -> dict[str, dict[str, Any]]:
         return top in LAZY_LIBRARIES or (public and (top in installed or top == "importlib"))
 
     return {name: _namespace(module) for name, module in list(sys.modules.items()) if is_watched(name)}
-
-
-def _differs(name: str, now: dict[str, Any], was: dict[str, Any]) -> bool:
-    with suppress(Exception):  # an array that has been replaced has no truth value
-        if now == was:
-            return False
-    if any(now.get(key, was) is not value for key, value in was.items() if not key.startswith("_")):
-        return True
-    added = [key for key in now.keys() - was.keys() if key[0] != "_" and not issubclass(type(now[key]), ModuleType)]
-    return bool(added) and name.partition(".")[0] not in LAZY_LIBRARIES  # they cache what they have looked up
 
 
 def _was_really_imported(name: str, module: object) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 
 from .channel import Channel
 from .forkable import Seeds, descriptors, obstacle
-from .hidden import Hidden
+from .hidden import DYNAMO, Hidden
 
 # They note the interpreter's place, or a scratch folder's, when they are imported.
 _KNOW_PLACES = ("sys", "site", "sysconfig", "tempfile", "multiprocessing.spawn", "multiprocessing.process")
@@ -48,7 +48,7 @@ def serve(task: dict[str, Any], channel: Channel) -> Inherited:
         with inherited.hidden.lookups.installed():
             _import_pytest()
     for name in task["preload"]:
-        inherited.hidden.load([name])
+        inherited.hidden.load([name], optional=name == DYNAMO)
         inherited.seeds.notice()
     refusal = obstacle(before, on_gpu=task["on_gpu"])
     channel.send({"refusal": refusal, **_depends_on(inherited.hidden, task)})

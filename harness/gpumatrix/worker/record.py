@@ -1,4 +1,4 @@
-"""What the worker tells the harness. Written anew at each step, so that a crash leaves the last one."""
+"""What the worker tells the harness. A line at each step, so that a crash leaves the last one."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _OWN_FRAMES = (os.path.dirname(__file__) + os.sep, "/_pytest/", "/pluggy/", "<fr
 _CHANGES_FILES = frozenset({"os.remove", "os.rename", "os.truncate", "shutil.rmtree"})
 _STARTS_A_PROGRAM = frozenset({"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn"})
 # Bound now, since a test may patch them.
-_open, _replace, _symlink, _getpid = open, os.replace, os.symlink, os.getpid
+_open, _symlink, _getpid = open, os.symlink, os.getpid
 
 
 class Record:
@@ -53,9 +53,8 @@ class Record:
         if _getpid() != self._process:
             return  # a child that the case forked
         self.facts.update(facts)
-        with _open(self._path + ".new", "w", encoding="ascii") as file:
-            file.write(dumps(self.facts))
-        _replace(self._path + ".new", self._path)
+        with _open(self._path, "ab") as file:
+            file.write(f"{dumps(self.facts)}\n".encode())
 
     def fail(self, error: BaseException) -> None:
         """The first failure stands: later ones are usually its echoes."""

@@ -1,0 +1,42 @@
+"""Which modules have been patched since a given moment."""
+
+from __future__ import annotations
+
+import ctypes
+import sys
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any
+
+
+class Snapshot:
+    def __init__(self, namespaces: dict[str, dict[str, Any]]) -> None:
+        self._kept = [(name, namespace, namespace.copy()) for name, namespace in namespaces.items()]
+        # Comparing a dict counts references to its values, and a fork pays for that with a copy of their pages.
+        self._counters = [_counter(namespace) for namespace in namespaces.values()] if _HAS_COUNTERS else []
+        self._counts = [counter.value for counter in self._counters]
+
+    def changes(self) -> Iterator[tuple[str, bool]]:
+        """Each changed module, and whether a public name was replaced; if not, one was added."""
+        for at in range(len(self._kept)):
+            if not _HAS_COUNTERS or self._counters[at].value != self._counts[at]:
+                name, now, was = self._kept[at]
+                if any(now.get(key, was) is not value for key, value in was.items() if key[0] != "_"):
+                    yield name, True
+                elif any(key[0] != "_" and not issubclass(type(now[key]), ModuleType) for key in now.keys() - was):
+                    yield name, False
+
+
+def _counter(namespace: dict[str, Any]) -> ctypes.c_uint64:
+    """PEP 509: CPython before 3.14 counts a dict's changes in the field after its length."""
+    return ctypes.c_uint64.from_address(id(namespace) + object.__basicsize__ + ctypes.sizeof(ctypes.c_ssize_t))
+
+
+def _counts_changes() -> bool:
+    probe = {"name": 0}
+    before = _counter(probe).value
+    probe["name"] = 1
+    return _counter(probe).value != before
+
+
+_HAS_COUNTERS = sys.implementation.name == "cpython" and sys.version_info < (3, 14) and _counts_changes()
