@@ -5,6 +5,7 @@ import hashlib
 import json
 import secrets
 import threading
+import time
 from collections import defaultdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from textwrap import dedent
@@ -19,6 +20,7 @@ class Index:
     def __init__(self):
         self.status = None
         self.password = None
+        self.stalled = None  # requests for paths that start so get no answer
         self.upload_times = True
         self.files = {}  # path under `root` -> bytes
         self.requests = []
@@ -48,12 +50,15 @@ class Index:
         )
 
     def close(self):
+        self.stalled = None
         self._server.shutdown()
         self._server.server_close()
 
     def answer(self, path, authorization):
         path = unquote(path).removeprefix(self._prefix)
         self.requests.append(path)
+        while self.stalled and path.startswith(self.stalled):
+            time.sleep(0.02)
         given = base64.b64decode(authorization.removeprefix("Basic ")).decode().partition(":")[2]
         if self.status or (self.password and given != self.password):
             return self.status or 401, "text/plain", b""

@@ -2,11 +2,16 @@
 
 import os
 import re
+import shutil
 import subprocess
-from collections.abc import Iterable, Mapping
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
 from datetime import date
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from uv import find_uv_bin
 
@@ -61,7 +66,7 @@ class UvFailed(Exception):
 def uv(*arguments: str | Path, variables: Mapping[str, str] | None = None, holding: Iterable[int] = ()) -> str:
     """uv keeps the file locks in `holding`, so that no other run steps in while it outlives a killed harness."""
     done = subprocess.run(
-        [find_uv_bin(), "--color=never", "--no-progress", *arguments],
+        [*_ends_with_us(), find_uv_bin(), "--color=never", "--no-progress", *arguments],
         env={**os.environ, "UV_NO_WRAP": "1", **(variables or {})},
         stdin=subprocess.DEVNULL,
         capture_output=True,
@@ -72,6 +77,30 @@ def uv(*arguments: str | Path, variables: Mapping[str, str] | None = None, holdi
     if done.returncode:
         raise UvFailed(done.stderr if done.returncode > 0 else f"uv was killed (signal: {-done.returncode})")
     return done.stdout
+
+
+def end_uv_until(callers: Sequence[Future[Any]]) -> None:
+    """They are done. A half-made environment has no manifest, so the next run makes it again."""
+    while not all(caller.done() for caller in callers):
+        _end_uv()
+        time.sleep(0.05)
+
+
+def _end_uv() -> None:
+    import psutil
+
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            for process in [child, *child.children(recursive=True)] if child.name() == "uv" else []:
+                with suppress(psutil.Error):
+                    process.kill()
+
+
+@cache
+def _ends_with_us() -> list[str]:
+    """Or a download of gigabytes would go on after `kill -9` of the harness. It is part of util-linux."""
+    command = [shutil.which("setpriv") or "", "--pdeathsig=KILL"]
+    return command if command[0] and subprocess.run([*command, "true"], capture_output=True).returncode == 0 else []
 
 
 def cut_off_arguments(cut_off: CutOff) -> list[str]:

@@ -37,9 +37,9 @@ class Store:
             try:
                 with self._path.open("ab") as file:
                     file.write(encode(cell))
-            except OSError:
+            except OSError as error:
                 self._path = self._new_file()  # a torn line is harmless only as the last of its file
-                raise
+                raise OSError(error.errno, error.strerror, str(self.folder)) from None
 
     def _new_file(self) -> Path:
         return self.folder / f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(4)}.jsonl"

@@ -4,9 +4,6 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
-
-import psutil
 
 from gpumatrix.model.cell import Cell
 from gpumatrix.model.errors import UsageError
@@ -81,15 +78,6 @@ def lacking_gpu_evidence(jobs: Iterable[Job], earlier: Iterable[Cell]) -> list[J
         for job in dict.fromkeys(usable)
         if _question(job.target.name, job.target.source_hash, combination_of(job, None, {})) not in tried
     ]
-
-
-def stop_installers() -> None:
-    """A half-made environment has no manifest, so the next run makes it again."""
-    for child in psutil.Process().children():
-        with suppress(psutil.Error):
-            for process in [child, *child.children(recursive=True)] if child.name() == "uv" else []:
-                with suppress(psutil.Error):
-                    process.kill()
 
 
 def _moves(job: Job) -> bool:

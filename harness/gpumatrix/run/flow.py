@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from gpumatrix.envs.downloads import Download, downloads
 from gpumatrix.envs.locker import Locker
+from gpumatrix.envs.uv import end_uv_until
 from gpumatrix.execute.local import Executor
 from gpumatrix.execute.task import Conditions
 from gpumatrix.machine.host import cores
@@ -146,12 +147,14 @@ def _lock(jobs: Sequence[Job], setup: Setup, listener: Listener) -> list[Work | 
 def _in_parallel(lock: Callable[[Job], Work | Cell], jobs: Sequence[Job], listener: Listener) -> list[Work | Cell]:
     pool = ThreadPoolExecutor(min(16, cores() + 2))
     done: list[Work | Cell] = []
+    locking = [pool.submit(lock, job) for job in jobs]
     try:
-        for one in pool.map(lock, jobs):
-            done.append(one)
+        for one in locking:
+            done.append(one.result())
             listener.resolving(len(done), len(jobs))
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait=False, cancel_futures=True)
+        end_uv_until(locking)
     return done
 
 

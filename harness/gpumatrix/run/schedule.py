@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from gpumatrix.envs.budget import make_room
 from gpumatrix.envs.install import environment
+from gpumatrix.envs.uv import end_uv_until
 from gpumatrix.execute.local import Executor
 from gpumatrix.execute.parents import family
 from gpumatrix.execute.task import Task
@@ -22,7 +23,7 @@ from gpumatrix.model.cell import Cell
 from gpumatrix.model.errors import CannotRun, as_refusal
 from gpumatrix.model.job import Refusal
 from gpumatrix.model.lock import Environment, Lock
-from gpumatrix.run.budget import has_passed, stop_installers
+from gpumatrix.run.budget import has_passed
 from gpumatrix.run.listener import Listener
 from gpumatrix.run.one_cell import Finished, run_cell
 from gpumatrix.run.records import Work, not_run
@@ -74,15 +75,15 @@ class Schedule:
             for group in self._groups:
                 stack.push(group.held)
             pool = stack.enter_context(ThreadPoolExecutor(INSTALLERS + self._executor.slots.count))
-            stack.callback(self._executor.stopping.set)
+            stack.callback(self._stop)
             while not has_passed(deadline) and self._start_what_can(pool):
                 with suppress(queue.Empty):
                     self._events.get(timeout=deadline and max(0, deadline - time.monotonic()))()
-            self._executor.stopping.set()
-            while any(group.made and not group.made.done() for group in self._groups):
-                stop_installers()
-                time.sleep(0.05)
         return list(self._left.values())
+
+    def _stop(self) -> None:
+        self._executor.stopping.set()
+        end_uv_until([group.made for group in self._groups if group.made])
 
     def _start_what_can(self, pool: ThreadPoolExecutor) -> bool:
         slots = self._executor.slots.count

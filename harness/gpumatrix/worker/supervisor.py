@@ -20,6 +20,8 @@ def fork_supervised(line: socket.socket, requests: int, scratch: str) -> None:
     if cell == 0:
         os.setpgid(0, 0)
         line.close()
+        with suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
+            score.write("1000")  # when memory runs out, the kernel ends a cell and not the harness
         if state:
             sys.modules["random"].setstate(state)  # Python reseeds it in every fork
         return
