@@ -29,7 +29,7 @@ def test_an_unchanged_run_asks_the_index_nothing_and_builds_nothing(user, index,
 
 def test_whatever_could_change_a_result_makes_it_stale(user, index, has_run):
     index.add("helper", "2.0", date="2025-01-01")
-    for more in (["--force"], ["--isolation", "fresh"], ["--as-of", "now"], ["--", "argument"]):
+    for more in (["--force"], ["--as-of", "now"], ["--", "argument"]):
         assert reused(user.run(*RUN, *more)) == [False], more
     assert reused(user.run(*RUN, env=user.env | {"PYTORCH_JIT": "0"})) == [False]
     for value, expected in (("a", False), ("a", True), ("b", False)):

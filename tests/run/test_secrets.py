@@ -36,7 +36,7 @@ def test_nothing_private_reaches_results_output_bundles_or_the_site(user, index,
         "test_tells.py",
         f"""
         import getpass, os, socket, lib
-        SAID = f"{{os.environ['HF_TOKEN']}} {{getpass.getuser()}} {{socket.gethostname()}} {{lib.__file__}} {{__file__}}"
+        SAID = " ".join([os.environ["HF_TOKEN"], getpass.getuser(), socket.gethostname(), lib.__file__, __file__])
         def test_raises(): raise ValueError(SAID + " {address}")
         def test_compares(): assert os.environ["HF_TOKEN"] == os.path.expanduser("~")
         def test_crashes(): print(SAID); os._exit(1)

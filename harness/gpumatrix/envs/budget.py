@@ -18,7 +18,8 @@ from gpumatrix.model.lock import Environment, Lock
 SETTING = "GPUMATRIX_DISK_BUDGET"
 KEPT_FREE = 3 * 10**9  # by default, the budget is whatever leaves this much
 UNPACKED_PER_BYTE = 2.2
-WHOLE_TORCH = 7 * 10**9  # with its CUDA libraries, where the index gives no sizes
+WHOLE_TORCH = 7 * 10**9  # with its CUDA libraries
+USUAL_SIZES = {"torch": 1800 * 10**6, "triton": 700 * 10**6, "nvidia": 300 * 10**6}  # for locks without sizes
 FOLDERS_AND_BYTECODE = 500  # for each file of an environment
 WORTH_FORGETTING = 0.002  # of the space to be found; small downloads stay in uv's cache
 
@@ -41,7 +42,9 @@ def make_room(locks: Sequence[Lock]) -> bool:
         for folder in sorted(
             set(present) - wanted, key=lambda one: (_has_torch(present[one], needed), manifest.last_used(one))
         ):
-            if _size(present.values()) <= room:
+            # uv forgets every release of a package at once, the wanted one too, so make room for a good while.
+            spare = WHOLE_TORCH if excess > 0 and not _has_torch(present[folder], needed) else 0
+            if _size(present.values()) <= room - spare:
                 break
             if remove(folder):
                 del present[folder]
@@ -77,9 +80,10 @@ def _size(environments: Iterable[Environment]) -> int:
 
 
 def _still_to_come(locks: Sequence[Lock]) -> int:
-    missing = not_downloaded(locks)
-    known = sum(package.size or 0 for package in missing.values()) * UNPACKED_PER_BYTE
-    return int(known) + WHOLE_TORCH * sum(name == "torch" and not one.size for (name, _), one in missing.items())
+    return sum(
+        int(package.size * UNPACKED_PER_BYTE) if package.size else USUAL_SIZES.get(name.partition("-")[0], 0)
+        for (name, _), package in not_downloaded(locks).items()
+    )
 
 
 def _has_torch(environment: Environment, needed: set[tuple[str, str]]) -> bool:
