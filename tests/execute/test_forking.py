@@ -35,9 +35,10 @@ def __getattr__(name):
     return importlib.import_module("transformers.modeling").Model
 """
 MODELING = """
-import os, torch.checkpoint, transformers
+import importlib.util, os, torch.checkpoint, transformers
 torch.registered = True
 class Model:
+    accelerated = importlib.util.find_spec("accelerator") is not None
     fast, mode, imported_in = transformers.FAST, os.environ.get("MODE"), os.getpid()
 """
 STACK = ("--with", "torch==2.4.1", "--with", "transformers==1.0")
@@ -93,6 +94,17 @@ AWKWARD = {
         def test_pass_patch_before_lazy_import():
             transformers.FAST = True
             assert transformers.Model.fast is True
+        """,
+    "extra/accelerator.py": "",
+    "test_longer_path.py": """
+        import os, sys, pytest, torch, transformers
+
+        @pytest.mark.parametrize("number", range(2))
+        def test_pass_plain(number): assert not transformers.Model.accelerated
+
+        def test_fail_optional_import_from_the_end_of_the_path():
+            sys.path.append(os.path.join(os.path.dirname(__file__), "extra"))
+            assert not transformers.Model.accelerated
         """,
     "test_brief_patch.py": """
         from unittest import mock
@@ -153,7 +165,7 @@ def test_awkward_code_gets_the_verdicts_of_a_fresh_interpreter(user, stack):
         user.write(name, code)
     targets = [name for name in AWKWARD if os.path.basename(name).startswith(("test_", "pass_", "fail_"))]
     ran = user.run(*targets, *STACK, "--with", "early", "--with", "setter", "--jobs", 1)
-    assert len(ran.cells) == 29
+    assert len(ran.cells) == 32
     assert ran.verdicts() == {case: "failed" if "fail_" in case else "pass" for case in ran.verdicts()}
     assert {cell["isolation"] for cell in ran.cells if cell["verdict"] == "failed"} == {"fresh"}
 

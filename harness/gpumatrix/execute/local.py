@@ -72,7 +72,7 @@ class Executor:
             shared = self._sharing.most_for(task) if self._forks and not fresh else Shared()
             done = self._try(task, gpus, shared)
             report = done.outcome.report
-            if report and report.finished and shared.level is Level.AHEAD:
+            if report and report.finished and shared.level >= Level.TORCH:
                 self._sharing.learn(task.job.target, report.lazy_imports)
             if not (report and report.unshared and done.is_sound):
                 return done

@@ -1,7 +1,7 @@
 """How much start-up a cell shares with others. The worker gives up any of it that might change the outcome."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from enum import IntEnum
 from pathlib import Path
@@ -37,7 +37,7 @@ class Sharing:
         self._conditions = conditions
         self._given_up: dict[tuple[str, str | None], Level] = {}
         self._ahead: dict[str, tuple[str, ...]] = {}
-        self._wrong_guesses: set[tuple[str, str | None]] = set()
+        self._wrong_guesses: set[Hashable] = set()
         self._changing = threading.Lock()
 
     def most_for(self, task: Task) -> Shared:
@@ -50,14 +50,15 @@ class Sharing:
         ahead = self._learnt(target) if level is Level.AHEAD else ()
         preload = prelude.through_torch if level >= Level.TORCH else ()
         is_likely = any(name.partition(".")[0] in LAZY_LIBRARIES for name in prelude.libraries)
-        on_a_guess = bool(preload) and level is Level.AHEAD and is_likely and _guess(task) not in self._wrong_guesses
-        with_dynamo = on_a_guess or (preload and DYNAMO in ahead)
-        return Shared(level, (*preload, DYNAMO) if with_dynamo else preload, ahead, on_a_guess)
+        has_reason = (is_likely and _guess(task, None) not in self._wrong_guesses) or DYNAMO in ahead
+        if preload and level is Level.AHEAD and has_reason and _guess(task, task.test) not in self._wrong_guesses:
+            return Shared(level, (*preload, DYNAMO), ahead, on_a_guess=True)
+        return Shared(level, preload, tuple(name for name in ahead if name != DYNAMO))
 
     def give_up(self, task: Task, test: str | None, shared: Shared) -> None:
         """With no `test`, for all of the target's."""
         if shared.on_a_guess:
-            self._wrong_guesses.add(_guess(task))
+            self._wrong_guesses |= {_guess(task, None), _guess(task, test)}
         else:
             self._given_up[task.job.target.path, test] = Level(max(shared.level - 1, 0))
 
@@ -79,8 +80,8 @@ class Sharing:
         return self._ahead[target.path]
 
 
-def _guess(task: Task) -> tuple[str, str | None]:
-    return task.job.target.path, task.environment.versions.get("torch")
+def _guess(task: Task, test: str | None) -> Hashable:
+    return task.job.target.path, task.environment.versions.get("torch"), test
 
 
 def _kept_in(target: Target) -> Path:

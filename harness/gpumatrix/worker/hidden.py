@@ -101,7 +101,7 @@ class Hidden:
             sys.modules.pop(name, None)
         self._revealed, self._check_on_reveal = 0, check_on_reveal
         sys.meta_path[:] = [self, *(finder for finder in sys.meta_path if finder is not self)]
-        self._seal = _Seal(namespaces, self.lookups.modules)
+        self._seal = _Seal(namespaces, self.lookups.modules, self._stage_of)
 
     def rebase(self) -> None:
         """After a fork has moved to its own environment and folders."""
@@ -109,7 +109,7 @@ class Hidden:
             self._seal.note_surroundings()
 
     def check_unchanged(self) -> None:
-        if self._stages and self._seal and (change := self._seal.broken_by(self._stage_of)):
+        if self._stages and self._seal and (change := self._seal.broken_by()):
             Watch.give_up(change)
 
     def check_all_needed(self) -> None:
@@ -163,9 +163,12 @@ class _Revealer:
 class _Seal:
     """The state in which the hidden modules were imported."""
 
-    def __init__(self, namespaces: dict[str, dict[str, Any]], looked_up: Collection[str]) -> None:
+    def __init__(
+        self, namespaces: dict[str, dict[str, Any]], looked_up: Collection[str], hidden: Collection[str]
+    ) -> None:
         self._snapshot = Snapshot(namespaces)
         self._tops = {name.partition(".")[0] for name in looked_up}
+        self._not_found = {name for name in self._tops if name not in sys.modules and name not in hidden}
         self._present = {name: sys.modules.get(name, self) for name in self._tops}
         self._import = builtins.__import__
         self._finders = list(sys.meta_path)
@@ -176,16 +179,19 @@ class _Seal:
         self._variables_set = Watch.variables_set
         self._path = set(sys.path)
 
-    def broken_by(self, hidden: Collection[str]) -> str | None:
+    def broken_by(self) -> str | None:
         if Watch.variables_set != self._variables_set:
             return "it set an environment variable"
         if builtins.__import__ is not self._import or any(map(self._is_foreign, sys.meta_path[: _path_finder()])):
             return "it changed the import system"
         if any(entry not in self._errors for entry in _error_filters()):
             return "it turned warnings into errors"
+        last = max((place for place, folder in enumerate(sys.path) if folder in self._path), default=len(sys.path))
         for folder in set(sys.path) - self._path:
+            # A folder at the end, as setuptools adds one, can only supply what was looked for in vain.
+            at_stake = self._tops if sys.path.index(folder) < last else self._not_found
             with suppress(OSError):
-                if shadow := self._tops.intersection(name.partition(".")[0] for name in _importable(folder or ".")):
+                if shadow := at_stake.intersection(name.partition(".")[0] for name in _importable(folder or ".")):
                     return f"it has its own {min(shadow)}"
         for name, was in self._present.items():
             now = sys.modules.get(name, self)
