@@ -41,6 +41,61 @@ def test_a_script_runs_as_python_would_run_it_and_goes_stale_with_what_it_loads(
     assert run() == ("failed", False)
 
 
+def test_a_result_goes_stale_with_what_its_forks_programs_and_compiled_code_read(user):
+    pool = "import multiprocessing\ndef work(_):\n    {}\n"
+    pool += "if __name__ == '__main__':\n    multiprocessing.get_context({!r}).Pool(1).map(work, [0])"
+    scripts = {
+        "updates.py": "open('data' + '.csv', 'r+').read()",
+        "rewrites.py": "name = 'data' + '.csv'\nopen(name).read(); open(name, 'w').write('new')",
+        "forks.py": pool.format("open('data' + '.csv').close()", "fork"),
+        "spawns.py": pool.format("import package.inner", "spawn"),
+        "starts.py": "import os\nassert os.system('python child.py') == 0",
+        "connects.py": "import sqlite3\nsqlite3.connect('state.db')",
+        "loads.py": "MODEL = 'my model'",
+        "looks.py": "import os\nos.path.exists('flag')",
+        "apart.py": "open('out.txt', 'w').write('new'); open('out.txt').read()",
+    }
+    edited = ["data.csv", "package/inner.py", "state.db", "my model/model.safetensors"]
+    others = {"child.py": "import package", "package/__init__.py": "from . import inner"}
+    for name, text in {**scripts, **others, **dict.fromkeys(edited, "")}.items():
+        user.write(name, text)
+
+    def reused():
+        return {cell["case"] for cell in user.run(*scripts).cells if cell["reused"]}
+
+    assert [reused(), reused()] == [set(), set(scripts)]
+    for name in (*edited, "flag"):
+        user.write(name, "# edited")
+    assert reused() == {"apart.py"}
+
+
+def test_a_test_goes_stale_only_with_what_its_own_forks_read(user, index):
+    index.add("lib", "1.0")
+    user.write(
+        "test_forks.py",
+        """
+        import multiprocessing, lib, pytest
+
+        @pytest.mark.parametrize("name", "ab")
+        def test_reads(name):
+            child = multiprocessing.get_context("fork").Process(target=open, args=[f"{name}.csv"])
+            child.start(), child.join()
+        """,
+    )
+    for edited, reused in (("ab", []), ("a", ["test_reads[b]"])):
+        for name in edited:
+            user.write(f"{name}.csv", edited)
+        assert [cell["test"] for cell in user.run("test_forks.py", "--with", "lib").cells if cell["reused"]] == reused
+
+
+def test_names_that_are_not_utf_8(user):
+    (user.folder / "caf\udce9.csv").touch()
+    user.write("reads.py", "import glob\nopen(*glob.glob('*.csv'))")
+    assert user.run("reads.py").verdicts() == {"reads.py": "pass"}
+    refused = user.run("reads.py", "--", "caf\udce9.csv")
+    assert refused.code == 2 and "is not UTF-8" in refused.err
+
+
 def test_a_test_folder_with_its_conftest_against_the_users_own_project(user, make_project):
     make_project(user.folder, "mine")
     user.write("src/mine.py", "ANSWER = 42\n")

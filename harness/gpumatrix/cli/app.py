@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import signal
 import sys
 from importlib import import_module
@@ -49,6 +50,7 @@ def main() -> None:
     words = sys.argv[1:]
     split = words.index("--") if "--" in words else len(words)
     try:
+        _check_utf8([*words, os.getcwd()])
         app(words[:split], prog_name="gpumatrix", obj=tuple(words[split + 1 :]))
     except UsageError as error:
         _stop(str(error), 2)
@@ -58,6 +60,13 @@ def main() -> None:
         _stop(without_credentials(str(error)), 3)
     except OSError as error:
         _stop(str(error), 3)
+
+
+def _check_utf8(texts: list[str]) -> None:
+    """Keys and records are JSON, which has no room for other bytes."""
+    for text in texts:
+        if text.encode("utf-8", "replace").decode() != text:
+            raise UsageError(f"{text!a} is not UTF-8, as arguments and the working folder's path must be")
 
 
 def _stop(message: str, code: int) -> NoReturn:
