@@ -54,6 +54,7 @@ def test_all_that_a_real_file_holds(tmp_path, encoding, newline):
         ("torch 2.4.1", "is not a requirement"),
         ("numpy=1.26.4=py311_0", "conda's format"),
         ("-r missing.txt", "missing.txt: No such file"),
+        ("requirements.txt", "is no package"),
         ("-r", "needs a value"),
         ("-e ./gone", "no such file or folder"),
         ("idna @ file:///conda/build/work", "pip list --format=freeze"),

@@ -47,6 +47,15 @@ def find(tmp_path):
         ("test_a.py", f"def test_x(): ...{MAIN}test_x()", False),
         ("test_a.py", f"def test_x(dtype): ...{MAIN}test_x('half')", True),
         ("test_a.py", "from shared import TestAttention", False),
+        ("test_a.py", "from shared import *", False),
+        ("test_a.py", "test_half = make_test('half')", False),
+        ("test_a.py", "for one in 'ab':\n    globals()[f'test_{one}'] = make_test(one)", False),
+        ("test_a.py", "def check_x(): ...", False),
+        ("test_a.py", "seed(0)\nclass Decoding(Base):\n    def test_x(self): ...", False),
+        ("a.py", "class Decoding(TestCasePlus):\n    def test_x(self): ...", False),
+        ("test_a.py", "class Net(Module):\n    def test_step(self): ...\nfit(Net())", True),
+        ("test_a.py", "from torch import *\ntest_data = ones(1)\nprint(zeros(1))", True),
+        ("test_a.py", "import torch, flash_attn", True),
         ("test_a.py", "import torch\nprint(torch.ones(1))", True),
     ],
 )
@@ -121,6 +130,7 @@ def test_a_header_inside_a_string_is_not_the_files_own(find):
         ('"same dtype"', '" * "', "would claim every error"),
         ('"torch"', '"-e ."', "is not a requirement"),
         ('"dtype"', "dtype", "line 5"),
+        ("#\n", '# [tool.uv.sources]\n# torch = { path = "fork" }\n', '"torch @ URL"'),
         ("# ///\n", "", "never closed"),
     ],
 )

@@ -26,6 +26,10 @@ class _Script(Struct, forbid_unknown_fields=True, rename="kebab"):
     tool: dict[str, Any] = {}
 
 
+class _Uv(Struct):
+    sources: dict[str, dict[str, Any] | list[dict[str, Any]]] = {}
+
+
 def read_target(path: Path, name: str, *, in_corpus: bool) -> Target:
     source = toml.read_text(path)
     tree = _parse(path)
@@ -83,6 +87,10 @@ def _check(script: _Script, header: Header, path: Path) -> None:
     for tool in set(script.tool) - {"gpumatrix"}:
         if meant := did_you_mean(tool, ["gpumatrix"]):
             raise UsageError(f"{path}, header: unknown table [tool.{tool}].{meant}")
+    # Passed over, these would have the index's release judged in place of the user's own.
+    for name, source in toml.convert(script.tool.get("uv", {}), _Uv, f"{path}, [tool.uv]").sources.items():
+        if any({"git", "path", "url"} & set(one) for one in (source if isinstance(source, list) else [source])):
+            raise UsageError(f'{path}, header: [tool.uv.sources] is not read; write "{name} @ URL" in `dependencies`')
     try:
         SpecifierSet(script.requires_python or "")
         for dependency in (*script.dependencies, *header.optional_dependencies):

@@ -1,5 +1,6 @@
 """A matrix file -> grids."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
@@ -38,7 +39,7 @@ KEYS = (*_Keys.__struct_encode_fields__, *SETTINGS)
 
 def find_matrix(name_or_file: str) -> Path:
     built_in = {path.stem: path for path in MATRICES.glob("*.toml") if "[[grid]]" in path.read_text("utf-8")}
-    path = Path(name_or_file).expanduser()
+    path = Path(os.path.expanduser(name_or_file))
     if path.is_file():
         return path
     if name_or_file.lower() in built_in:

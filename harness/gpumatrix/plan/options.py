@@ -4,7 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
 from typing import Literal
 
@@ -88,8 +88,8 @@ def cut_off(text: str) -> date | Literal["now"]:
     if text.strip().lower() in ("now", "today"):
         return "now"
     try:
-        spelt = re.fullmatch(r"(\d{4})[-/.]?(\d\d?)[-/.]?(\d\d?)([T ].*)?", text.strip())
-        return date(*map(int, spelt.groups()[:3])) if spelt else date.fromisoformat(text)
+        spelt = re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)([T ].*)?", text.strip())
+        return date(*map(int, spelt.groups()[:3])) if spelt else datetime.fromisoformat(text.strip()).date()
     except ValueError:
         raise UsageError(f"{text!r} is not a date; write it as 2024-05-31, or `now`") from None
 
@@ -117,6 +117,9 @@ def _unnamed(text: str, base: Path) -> str | None:
     path, bracket, extras = text.partition("[")
     if re.match(r"[\w.-]+\s*[@<>=!~;]", text):
         return None
+    # requirements.txt is a valid package name too, and the index may have it.
+    if path.endswith((".txt", ".in", ".toml", ".lock")) and os.path.isfile(base / path):
+        raise UsageError(f"{path} is no package; give it with --requirements (in a file, -r), or name its folder")
     if where := location(path, base):
         return where + bracket + extras
     if path.startswith((".", "/", "~")):
