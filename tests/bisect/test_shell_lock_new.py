@@ -31,11 +31,18 @@ def test_a_lock_rebuilds_the_failure_without_gpumatrix(user):
     assert many.code == 2 and "2 combinations" in many.err and "lib 1.1" in many.err
 
 
+def test_an_axis_takes_the_place_of_a_scripts_own_pin_but_not_of_its_range(user):
+    for name, bound in (("pins.py", "==1.1"), ("bounds.py", ">=1.1")):
+        user.write(name, f'# /// script\n# dependencies = ["lib{bound}"]\n# ///\nimport lib')
+    assert "lib==1.0" in user("lock", "pins.py", "--with", "lib==1.0").out
+    assert "it needs lib>=1.1" in user("lock", "bounds.py", "--with", "lib==1.0").err
+
+
 def test_edits_made_in_a_shell_reach_no_other_environment(user):
     user.env["SHELL"] = "sh"
     typed = """
         python repro.py 2>/dev/null; echo before $?
-        echo 'def work(n): pass' >> $VIRTUAL_ENV/lib/python*/site-packages/lib/__init__.py
+        (echo; echo 'def work(n): pass') >> $VIRTUAL_ENV/lib/python*/site-packages/lib/__init__.py
         python repro.py; echo after $?
         exit 7
     """.replace("python*", f"python3.{sys.version_info.minor}")
@@ -52,6 +59,12 @@ def test_edits_made_in_a_shell_reach_no_other_environment(user):
         "import lib; print(lib.work.__code__.co_argcount, lib.work.__code__.co_names)",
     )
     assert "ValueError" in again.out
+
+
+def test_pytest_in_a_shell_has_the_cells_fixtures(user):
+    user.write("test_mine.py", "def test_it(device): assert device == 'cpu'")
+    ran = user("shell", "test_mine.py", "--with", "lib==1.0", "--", "python", "-m", "pytest", "test_mine.py")
+    assert "1 passed" in ran.out
 
 
 def test_a_script_becomes_a_case_that_reproduces_and_passes_once_fixed(user):

@@ -2,17 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from copy import copy
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
-from packaging.specifiers import SpecifierSet
 
 from gpumatrix.bisect.search import Strategy
 from gpumatrix.model.errors import UsageError
 from gpumatrix.model.job import Pin
-from gpumatrix.model.names import requirement, version_order
+from gpumatrix.model.names import requirement, version_order, without_pin
 from gpumatrix.model.target import Target
 from gpumatrix.plan.grid import SETTINGS, Grid, Point
 from gpumatrix.plan.planner import Request
@@ -85,14 +83,6 @@ def _unpinned(target: Target, package: str) -> Target:
     """A reproducer's header often pins the release on which its author met the bug."""
     loosened = (without_pin(text) if requirement(text).name == package else text for text in target.dependencies)
     return replace(target, dependencies=tuple(loosened))
-
-
-def without_pin(text: str) -> str:
-    """The requirement, with its bounds if they are a range, and without them if they name one release or address."""
-    needed = copy(requirement(text))
-    if needed.url or any(one.operator in ("==", "===") and not one.version.endswith("*") for one in needed.specifier):
-        needed.url, needed.specifier = None, SpecifierSet()
-    return str(needed)
 
 
 def _pattern(signature: str | None) -> re.Pattern[str] | None:

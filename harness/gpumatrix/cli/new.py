@@ -103,8 +103,8 @@ def _check(cells: list["Cell"], source: Path) -> None:
 
 def _dependencies(job: "Job") -> list[str]:
     """Without the exact pins: a matrix is to vary them."""
-    from gpumatrix.bisect.question import without_pin
     from gpumatrix.model.job import Source
+    from gpumatrix.model.names import without_pin
     from gpumatrix.plan.combine import WORKER_PYTEST, named_requirements
 
     pinned = [pin.requirement for pin in job.combination.pins if pin.source in (Source.RELEASE, Source.URL)]

@@ -1,7 +1,9 @@
 import os
 import shlex
+import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 from typer import Exit
 
@@ -24,6 +26,8 @@ def shell(options: RunOptions) -> None:
     work = one_lock(options, setup)
     target = work.job.target
     with private_copy(work.lock) as folder:
+        if not target.is_script:
+            _add_plugin(folder / f"lib/python{work.lock.interpreter.minor}/site-packages")
         variables = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "PYTHONHOME")}
         variables |= {
             "VIRTUAL_ENV": str(folder),
@@ -39,10 +43,22 @@ def shell(options: RunOptions) -> None:
         raise Exit(_status_of(command, variables))
 
 
+def _add_plugin(site: Path) -> None:
+    """So that plain `pytest` finds `device` and the other fixtures, as the cell did."""
+    from gpumatrix.execute.process import WORKER
+
+    shutil.copy(WORKER / "plugin.py", site / "_gpumatrix_plugin.py")
+    (about := site / "gpumatrix_plugin-0.dist-info").mkdir()
+    (about / "METADATA").write_text("Metadata-Version: 2.1\nName: gpumatrix-plugin\nVersion: 0\n")
+    (about / "entry_points.txt").write_text("[pytest11]\ngpumatrix = _gpumatrix_plugin\n")
+
+
 def _status_of(command: tuple[str, ...], variables: dict[str, str]) -> int:
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the program in the foreground
     try:
         code = subprocess.call(command, env=variables)
     except FileNotFoundError:
         raise UsageError(f"there is no command {command[0]!r}; for `shell`, the words after -- are one") from None
+    except OSError as error:
+        raise UsageError(f"cannot start {command[0]!r}: {error.strerror}; for a script, write -- python FILE") from None
     return code if code >= 0 else 128 - code

@@ -1,6 +1,7 @@
 """Package names, versions and CUDA builds as people write them."""
 
 import re
+from copy import copy
 from functools import cache
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -20,6 +21,14 @@ def requirement(text: str) -> Requirement:
         raise UsageError(f"{text!r} is not a requirement: {str(error).splitlines()[0]}") from None
     parsed.name = canonicalize_name(parsed.name)
     return parsed
+
+
+def without_pin(text: str) -> str:
+    """The requirement, with its bounds if they are a range, and without them if they name one release or address."""
+    needed = copy(requirement(text))
+    if needed.url or any(one.operator in ("==", "===") and not one.version.endswith("*") for one in needed.specifier):
+        needed.url, needed.specifier = None, SpecifierSet()
+    return str(needed)
 
 
 @cache

@@ -10,7 +10,7 @@ from packaging.specifiers import SpecifierSet
 
 from gpumatrix.model.errors import CannotRun, UsageError
 from gpumatrix.model.job import Combination, Source
-from gpumatrix.model.names import requirement, version, within
+from gpumatrix.model.names import requirement, version, within, without_pin
 from gpumatrix.model.target import Target
 from gpumatrix.plan.grid import SETTINGS, Grid, Point
 from gpumatrix.plan.releases import Catalog
@@ -28,15 +28,16 @@ def listed_packages(target: Target) -> set[str] | None:
 
 def why_left_out(target: Target, point: Point, grid: Grid) -> str | None:
     optional = target.header.optional_dependencies if target.header else ()
-    for text in (*target.dependencies, *optional, *filter(is_named, grid.requirements)):
+    dependencies = _dependencies(target, point)
+    for text in (*dependencies, *optional, *filter(is_named, grid.requirements)):
         needed = requirement(text)
         pin = point.get(needed.name)
         if pin is None or needed.marker:
             continue
-        if pin.source is Source.ABSENT and target.header and text in target.dependencies:
+        if pin.source is Source.ABSENT and target.header and text in dependencies:
             return f"it needs {needed.name}, which is absent"
         if pin.source is Source.RELEASE and not within(pin.value, needed.specifier):
-            who = "it needs" if text in (*target.dependencies, *optional) else "you asked for"
+            who = "it needs" if text in (*dependencies, *optional) else "you asked for"
             return f"{who} {needed}, not {pin.value}"
     python = point.get("python")
     if python and version(python.value) and target.requires_python:
@@ -46,6 +47,13 @@ def why_left_out(target: Target, point: Point, grid: Grid) -> str | None:
     return None
 
 
+def _dependencies(target: Target, point: Point) -> Sequence[str]:
+    """A user's script often pins the release on which its author met the bug; an axis takes that pin's place."""
+    if target.header:
+        return target.dependencies
+    return [without_pin(text) if requirement(text).name in point else text for text in target.dependencies]
+
+
 class Combiner:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
@@ -53,7 +61,7 @@ class Combiner:
 
     def combine(self, target: Target, point: Point, grid: Grid) -> Combination:
         pins = tuple(pin for name, pin in sorted(point.items()) if name not in SETTINGS)
-        asked = [*target.dependencies, *grid.requirements, *([] if target.is_script else [WORKER_PYTEST])]
+        asked = [*_dependencies(target, point), *grid.requirements, *([] if target.is_script else [WORKER_PYTEST])]
         # A pinned package's bounds were checked above; leaving them out lets cases share an environment.
         requirements = tuple(sorted({_canonical(text) for text in asked if not _is_settled(text, point)}))
         settings = {name: point[name].value if name in point else None for name in SETTINGS}
