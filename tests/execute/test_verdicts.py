@@ -88,6 +88,11 @@ def test_each_ending_of_a_script_gets_its_verdict(user):
     assert user.run(*scripts).verdicts() == {name: verdict for name, (_, verdict) in scripts.items()}
 
 
+def test_a_script_that_refuses_its_arguments_says_why(user):
+    user.write("train.py", "import argparse\nargparse.ArgumentParser().parse_args()")
+    assert user.run("train.py", "--", "-x").cells[0]["error"] == "SystemExit: 2 (unrecognized arguments: -x)"
+
+
 def test_one_case_across_releases(user, index):
     index.add("lib", "1.0", "def attend(): pass")
     index.add("lib", "1.1", "def attend(): raise RuntimeError('query and key must have the same dtype')")

@@ -33,7 +33,7 @@ def judge(outcome: Outcome, job: Job, modules: Mapping[str, str], clean: Cleaner
         trouble = report.trouble if report else "the worker did not start"
         return Judgement(Verdict.ABORTED, error=clean.error(f"{trouble}\n{clean.output(outcome.output)[-500:]}"))
     if report.raised and (report.finished or outcome.exit_code is not None):
-        return _judge_error(report.raised, job, modules, clean)
+        return _judge_error(report.raised, job, modules, clean, outcome.output)
     if outcome.exit_code is None:
         reason = f"still running after {outcome.limit:g} s"
         return Judgement(Verdict.TIMED_OUT, Category.OTHER, reason, clean.output(outcome.output) or None)
@@ -63,7 +63,9 @@ def _all_passed(report: WorkerReport, job: Job) -> bool:
     return all(report.phases.get(phase) == "passed" for phase in (["call"] if job.target.is_script else _PHASES))
 
 
-def _judge_error(chain: Sequence[Raised], job: Job, modules: Mapping[str, str], clean: Cleaner) -> Judgement:
+def _judge_error(
+    chain: Sequence[Raised], job: Job, modules: Mapping[str, str], clean: Cleaner, output: str
+) -> Judgement:
     header = job.target.header or Header()
     traceback = clean.traceback(chain)
     # Libraries wrap a full disk in errors of their own, which may look like the known one.
@@ -75,7 +77,7 @@ def _judge_error(chain: Sequence[Raised], job: Job, modules: Mapping[str, str], 
     if job.gpu is None and (need := wants_a_gpu(chain)):
         return Judgement(Verdict.SKIPPED, error=clean.error(need), traceback=traceback)
     verdict = Verdict.UNIMPORTABLE if _while_importing(chain, modules, named) else Verdict.FAILED
-    return Judgement(verdict, categorise(chain), clean.error(_said(chain[0])), traceback)
+    return Judgement(verdict, categorise(chain), clean.error(_said(chain[0]) + _complaint(chain[0], output)), traceback)
 
 
 def _undeclared(raised: Raised, modules: Collection[str], named: Collection[str]) -> str | None:
@@ -108,6 +110,13 @@ def _distribution(module: str) -> str:
 
 def _said(raised: Raised) -> str:
     return f"{raised.name}: {raised.message}" if raised.message else raised.name
+
+
+def _complaint(raised: Raised, output: str) -> str:
+    """argparse prints what is wrong with the arguments, and raises a bare SystemExit(2)."""
+    is_argparse = raised.name == "SystemExit" and raised.frames and raised.frames[-1].file.endswith("/argparse.py")
+    said = re.findall(r": error: (.*)", output) if is_argparse else []
+    return f" ({said[-1]})" if said else ""
 
 
 def _death(exit_code: int) -> str:
