@@ -65,6 +65,17 @@ def test_a_run_stays_within_its_disk_budget(user, index, tmp_path):
     assert [cell["verdict"] for cell in ran.cells] == ["pass"] * 8
 
 
+def test_a_download_that_environments_share_counts_once(user, index, tmp_path):
+    """As NVIDIA's libraries do, each `lib` owns one small file together with `big`."""
+    user.env |= {"UV_CACHE_DIR": str(tmp_path / "uv"), "GPUMATRIX_DISK_BUDGET": "25MB"}
+    index.add("big", "1.0", files={"big/weights": bytes(9_000_000)})
+    for release in range(4):
+        index.add("lib", f"{release}.0", files={"big/__init__.py": f"# {release}"}, requires=["big"])
+    user.write("repro.py", "import lib")
+    assert user.run("repro.py", "--over", "lib", "--jobs", 1).code == 0
+    assert user("cache", "--json").json["environments"] == 4
+
+
 def test_pruning_frees_environments_and_keeps_results(user, lib, tmp_path):
     (tmp_path / "cache/bytecode").unlink()
     user.run("victim.py", *AXES)

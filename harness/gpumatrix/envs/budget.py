@@ -48,9 +48,8 @@ def make_room(locks: Sequence[Lock]) -> bool:
                 break
             if remove(folder):
                 del present[folder]
-        freed = {
-            key: size for key, size in before.items() if key not in _copies(present.values()) and key[:2] not in needed
-        }
+        kept = _copies(present.values())
+        freed = {key: size for key, size in before.items() if key not in kept and key[:2] not in needed}
         if names := {name for (name, _, _), size in freed.items() if size > excess * WORTH_FORGETTING}:
             remove_unused_bytecode()
             with suppress(UvFailed):  # someone else is using uv's cache

@@ -36,7 +36,8 @@ def describe(folder: Path, sites: Sequence[Path], interpreter: Interpreter) -> E
             by_top = _files_by_top(one.read_text("RECORD"), one.read_text("top_level.txt"))
             if by_top and number == 0:  # the others are borrowed
                 lines = [line for files in by_top.values() for line in files]
-                footprint[name] = _inode(site / lines[0].partition(",")[0]), sum(map(_recorded_size, lines))
+                largest = max(lines, key=_recorded_size)  # small ones, like nvidia/__init__.py, have many owners
+                footprint[name] = _inode(site / largest.partition(",")[0]), sum(map(_recorded_size, lines))
                 file_count += len(lines)
             for top, files in by_top.items():
                 owners[top].append(digest(name, versions[name], files, _stamp(site / files[0].partition(",")[0])))

@@ -72,7 +72,9 @@ def _judge_error(
     if (known := first_match(header.patterns, chain)) and not find_disk_trouble(chain):
         return Judgement(Verdict.REPRODUCED, header.category, clean.error(_said(known)), traceback)
     named = {pin.name for pin in job.combination.pins} | set(modules.values())
-    if trouble := find_trouble(chain, on_gpu=job.gpu is not None) or _undeclared(chain[0], modules, named):
+    # A script may catch its own failed import, and leave with advice.
+    culprit = chain[1] if len(chain) > 1 and _is_guard(chain[0]) else chain[0]
+    if trouble := find_trouble(chain, on_gpu=job.gpu is not None) or _undeclared(culprit, modules, named):
         return Judgement(Verdict.ABORTED, error=clean.error(trouble), traceback=traceback)
     if job.gpu is None and (need := wants_a_gpu(chain)):
         return Judgement(Verdict.SKIPPED, error=clean.error(need), traceback=traceback)
@@ -80,10 +82,16 @@ def _judge_error(
     return Judgement(verdict, categorise(chain), clean.error(_said(chain[0]) + _complaint(chain[0], output)), traceback)
 
 
+def _is_guard(raised: Raised) -> bool:
+    return raised.name in ("SystemExit", "ImportError", "RuntimeError") and not any(map(in_library, raised.frames))
+
+
 def _undeclared(raised: Raised, modules: Collection[str], named: Collection[str]) -> str | None:
     """The target itself uses something that nobody asked to install."""
     if raised.name == "FixtureLookupError":
         return f"{_said(raised)}; pytest knows no such fixture, so add its plugin with --with"
+    if raised.name == "Failed" and "async def functions are not natively supported" in raised.message:
+        return "pytest needs a plugin for async tests, so add one, as in --with pytest-asyncio"
     top = (raised.module or "").partition(".")[0]
     if raised.name != "ModuleNotFoundError" or not top or top in modules or _distribution(top) in named:
         return None
