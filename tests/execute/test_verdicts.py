@@ -166,12 +166,35 @@ def test_a_broken_conftest_is_judged_by_its_error(user, index):
     assert (only["case"], only["verdict"], only["error"]) == ("test_a.py", "unimportable", "ImportError: no such thing")
 
 
-def test_a_missing_dependency_is_not_blamed_on_the_combination(user, index):
+@pytest.mark.parametrize(
+    ("code", "missing"),
+    [
+        ("import lib, yaml", "pyyaml"),
+        ("try: import yaml\nexcept ImportError: raise SystemExit('install it')", "pyyaml"),
+        ("async def test_it(): pass", "pytest-asyncio"),
+    ],
+)
+def test_a_missing_dependency_is_not_blamed_on_the_combination(user, index, code, missing):
     index.add("lib", "1.0")
-    user.write("repro.py", "import lib, yaml")
+    user.write("repro.py", code)
     ran = user.run("repro.py", "--with", "lib==1.0")
-    assert (ran.code, ran.verdicts()) == (3, {"repro.py": "aborted"})
-    assert "--with pyyaml" in ran.cells[0]["error"]
+    assert (ran.code, list(ran.verdicts().values())) == (3, ["aborted"])
+    assert f"--with {missing}" in ran.cells[0]["error"]
+
+
+@pytest.mark.parametrize("opening", ["if True:", "def test_it():"])
+def test_a_file_finds_beside_itself_what_it_wrote_to_the_working_folder(user, opening):
+    user.write(
+        "repro.py",
+        f"""
+        from pathlib import Path
+        {opening}
+            Path("out.txt").write_text("written")
+            Path(__file__).with_name("out.txt").rename(Path(__file__).with_name("moved.txt"))
+        """,
+    )
+    assert list(user.run("repro.py").verdicts().values()) == ["pass"]
+    assert list(user.folder.glob("*.txt")) == []
 
 
 def test_cells_read_the_working_folder_and_write_to_their_own(user):

@@ -43,6 +43,12 @@ class Scratch:
                     (mirrored / entry.name).symlink_to(entry.path)
         return copy
 
+    def copy_of(self, path: str) -> str:
+        """So that `__file__` and relative paths lead to the same files. The original, if it was not copied."""
+        copy = f"{self.mirror}{path}"
+        is_copied = os.path.isfile(copy) and os.path.realpath(copy) == f"{self.mirror.resolve()}{path}"
+        return copy if is_copied else path
+
 
 @contextmanager
 def scratch() -> Iterator[Scratch]:

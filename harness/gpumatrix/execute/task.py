@@ -71,6 +71,7 @@ def instructions(task: Task, conditions: Conditions, scratch: Scratch) -> dict[s
     return {
         **surroundings(task, scratch, cwd),
         "path": target.path,
+        "run_as": scratch.copy_of(target.path),
         "test": task.test,
         "done": task.done,
         "arguments": [*_pytest_options(target, scratch), *conditions.arguments],

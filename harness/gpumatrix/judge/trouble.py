@@ -12,7 +12,7 @@ _NETWORK_CLASSES = re.compile(
     r"|huggingface_hub\..*\.(LocalEntryNotFoundError|OfflineModeIsEnabled|GatedRepoError|RepositoryNotFoundError)"
 )
 _HTTP_REFUSAL = re.compile(r"\b(40[138]|429|5\d\d) (Client|Server) Error|(Client|Server) error '(40[138]|429|5\d\d)")
-_NEEDS_TOKEN = re.compile(r"\b40[13] Client Error|Client error '40[13]|gated repo")
+_NEEDS_TOKEN = re.compile(r"\b40[13] Client Error|Client error '40[13]|HTTP Error 40[13]|gated repo")
 _DISK = re.compile(r"No space left on device|Disk quota exceeded|\[Errno (5|23)\]")
 _CROWDED = re.compile(
     r"(?i)address already in use|EADDRINUSE|can't start new thread|(insufficient|out of) shared memory"

@@ -1,5 +1,7 @@
 """Execute, judge and retry one cell."""
 
+import os
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -48,6 +50,7 @@ def _try(
     outcome, scratch = tried.outcome, tried.scratch
     paths = {f"{folder}/": "" for folder in task.environment.bytecode}
     paths |= {
+        f"{scratch.mirror}{os.path.dirname(task.job.target.path)}/": "",
         f"{scratch.mirror}{executor.conditions.cwd}": ".",
         str(scratch.mirror): "",
         str(scratch.folder): "<scratch>",

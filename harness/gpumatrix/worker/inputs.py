@@ -117,7 +117,7 @@ class Inputs:
                 return
 
     def _runs_local_code(self, frame: FrameType | None) -> bool:
-        return frame is not None and frame.f_code.co_filename in self._seen
+        return frame is not None and frame.f_code.co_filename.removeprefix(self._mirror) in self._seen
 
     def _follow(self, file: str, *, is_seen_running: bool = False) -> None:
         """What another program or compiled code reads goes unseen, so whatever the source names counts as read."""

@@ -15,7 +15,7 @@ from .record import Record, text
 
 
 def run_one_test(task: dict[str, Any], record: Record, channel: Channel) -> None:
-    sys.argv = ["pytest", task["path"], *task["arguments"]]
+    sys.argv = ["pytest", task["run_as"], *task["arguments"]]
     status = pytest.main(sys.argv[1:], plugins=[_OneTest(Collected(task, record, channel), record)])
     if not ({"raised", "skipped", "test", "trouble"} & set(record.facts)):
         if status == pytest.ExitCode.NO_TESTS_COLLECTED:

@@ -16,7 +16,7 @@ from .record import Record
 
 
 def run_script(task: dict[str, Any], record: Record) -> None:
-    path = task["path"]
+    path = task["run_as"]
     faulthandler.enable()
     atexit.register(record.finish)  # registered first, so it runs after the script's threads and exit handlers
     sys.argv = [path, *task["arguments"]]
