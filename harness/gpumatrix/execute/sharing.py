@@ -35,7 +35,7 @@ class Shared(Struct, frozen=True):
 class Sharing:
     def __init__(self, conditions: Conditions) -> None:
         self._conditions = conditions
-        self._given_up: dict[tuple[str, str | None], Level] = {}
+        self._given_up: dict[Hashable, Level] = {}
         self._ahead: dict[str, tuple[str, ...]] = {}
         self._wrong_guesses: set[Hashable] = set()
         self._changing = threading.Lock()
@@ -46,21 +46,21 @@ class Sharing:
         if not prelude.libraries:
             return Shared()
         most = Level.AHEAD if prelude.may_import_ahead else Level.TORCH
-        level = min(most, *(self._given_up.get((target.path, test), most) for test in (None, task.test)))
+        level = min(most, *(self._given_up.get(_scope(task, test), most) for test in (None, task.test)))
         ahead = self._learnt(target) if level is Level.AHEAD else ()
         preload = prelude.through_torch if level >= Level.TORCH else ()
         is_likely = any(name.partition(".")[0] in LAZY_LIBRARIES for name in prelude.libraries)
-        has_reason = (is_likely and _guess(task, None) not in self._wrong_guesses) or DYNAMO in ahead
-        if preload and level is Level.AHEAD and has_reason and _guess(task, task.test) not in self._wrong_guesses:
+        has_reason = (is_likely and _scope(task, None) not in self._wrong_guesses) or DYNAMO in ahead
+        if preload and level is Level.AHEAD and has_reason and _scope(task, task.test) not in self._wrong_guesses:
             return Shared(level, (*preload, DYNAMO), ahead, on_a_guess=True)
         return Shared(level, preload, tuple(name for name in ahead if name != DYNAMO))
 
     def give_up(self, task: Task, test: str | None, shared: Shared) -> None:
         """With no `test`, for all of the target's."""
         if shared.on_a_guess:
-            self._wrong_guesses |= {_guess(task, None), _guess(task, test)}
+            self._wrong_guesses |= {_scope(task, None), _scope(task, test)}
         else:
-            self._given_up[task.job.target.path, test] = Level(max(shared.level - 1, 0))
+            self._given_up[_scope(task, test)] = Level(max(shared.level - 1, 0))
 
     def learn(self, target: Target, lazy_imports: Iterable[str]) -> None:
         """What a test imported as it ran; kept from one run to the next."""
@@ -80,7 +80,8 @@ class Sharing:
         return self._ahead[target.path]
 
 
-def _guess(task: Task, test: str | None) -> Hashable:
+def _scope(task: Task, test: str | None) -> Hashable:
+    """How far a lesson reaches: with another torch, other things are imported late."""
     return task.job.target.path, task.environment.versions.get("torch"), test
 
 
