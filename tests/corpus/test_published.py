@@ -1,10 +1,12 @@
 """The corpus, held against its published results."""
 
+import re
 from collections import Counter
 from datetime import date, timedelta
 
 import pytest
 
+from gpumatrix.advise.advice import advise
 from gpumatrix.machine.paths import PUBLISHED
 from gpumatrix.model.words import CPU, RAN, Kind, Verdict
 from gpumatrix.plan.targets import corpus
@@ -14,8 +16,21 @@ from gpumatrix.results.releases import read_releases
 from gpumatrix.results.trials import Finding, having, library, own_packages, trials
 
 REPORTED = [case for case in corpus() if case.header.kind is not Kind.HEALTH]
-WAITING_FOR_A_GPU = set()
-MEASURED = [case for case in REPORTED if case.name not in WAITING_FOR_A_GPU]
+WAITING_FOR_A_GPU = {
+    "flash_attn_causal_alignment",
+    "gpu_device_assert",
+    "gpu_flash_attn",
+    "gpu_int4",
+    "gpu_sdpa_efficient",
+    "gpu_sdpa_flash",
+    "gpu_xformers",
+    "health_flash_attention",
+    "sdpa_batch_limit",
+    "sdpa_mask_pointer_alignment",
+    "xformers_enable_on_flux",
+}
+WAITING_FOR_RELEASE_WHEELS = {"flash_attn_undefined_symbol"}
+MEASURED = [case for case in REPORTED if case.name not in WAITING_FOR_A_GPU | WAITING_FOR_RELEASE_WHEELS]
 
 
 @pytest.fixture(scope="module")
@@ -26,8 +41,8 @@ def cells():
 def test_the_cases_without_results_are_those_that_wait_for_a_gpu(cells):
     ran = {cell.target for cell in cells if cell.verdict in RAN}
     waiting = [case for case in corpus() if case.name not in ran]
-    assert {case.name for case in waiting} == WAITING_FOR_A_GPU
-    assert all(case.header.gpu_need for case in waiting)
+    assert {case.name for case in waiting if case.header.gpu_need} == WAITING_FOR_A_GPU
+    assert {case.name for case in waiting if not case.header.gpu_need} == WAITING_FOR_RELEASE_WHEELS
 
 
 @pytest.mark.parametrize("case", MEASURED, ids=lambda case: case.name)
@@ -71,6 +86,13 @@ def test_eight_cases_fail_on_a_release_of_the_last_year(cells):
         if date.fromisoformat(day) >= since
     }
     assert len(recent) >= 8
+
+
+@pytest.mark.parametrize("case", MEASURED, ids=lambda case: case.name)
+def test_advice_brings_in_no_package_that_is_foreign_to_the_case(cells, case):
+    way_out = advise(cells, case, read_releases([PUBLISHED])).way_out
+    named = set(re.findall(r"([\w-]+)[<=>]", way_out.command)) if way_out else set()
+    assert named <= {*own_packages(case), "numpy", "huggingface-hub", "setuptools"}
 
 
 def test_the_page_is_that_of_the_records(cells):

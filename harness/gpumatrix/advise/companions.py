@@ -77,7 +77,7 @@ def install(pins: Versions, versions: Versions) -> Install:
         words += [f"torch=={after['torch']}+{tag}", "--extra-index-url", f"{_TORCH_INDEX}/{tag}"]
     elif "torch" not in moved and is_final(versions.get("torch", "")) and set(moved) - _LEAVE_TORCH_ALONE:
         words.append(f"torch=={versions['torch']}")  # or pip replaces it to suit the newest of some dependency
-    words += _undeclared(moved)
+    words += _undeclared(moved, versions)
     commands = [shlex.join(["pip", "install", *words])] if words else []
     is_new_torch = "torch" in moved and _minor(moved["torch"]) != _minor(versions.get("torch", ""))
     if flash_attn.NAME in pins or (flash_attn.NAME in versions and is_new_torch):
@@ -152,9 +152,13 @@ def _beside_torch(pins: Versions, versions: Versions) -> tuple[dict[str, str], l
     return companions, notes
 
 
-def _undeclared(moved: Versions) -> list[str]:
-    """Pasted today, an old release would get today's dependencies."""
-    needs = [(requirement(rule.when), rule.add or rule.limit or "") for rule in rules()]
+def _undeclared(moved: Versions, versions: Versions) -> list[str]:
+    """Pasted today, an old release would get today's dependencies. A limit must not bring in a rare package."""
+    needs = [
+        (requirement(rule.when), rule.add or rule.limit or "")
+        for rule in rules()
+        if rule.add or requirement(rule.limit or "").name in {*versions, *_LEAVE_TORCH_ALONE}
+    ]
     return [
         need
         for when, need in needs
