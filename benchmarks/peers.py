@@ -3,6 +3,7 @@
 import argparse
 import tempfile
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
@@ -28,6 +29,8 @@ WORKLOADS = {
         axes={"torch": ["2.4.1", "2.5.1"], "diffusers": ["0.29.2", "0.30.3", "0.31.0", "0.32.2"]},
     ),
 }
+# With one date, all six environments have the same dependencies of torch, and can share one import of it.
+WORKLOADS["transformers-one-date"] = replace(WORKLOADS["transformers"], options=("--as-of=2025-10-20",))
 SITUATIONS = ("first run", "again, --force", "again, unchanged")
 
 

@@ -38,6 +38,7 @@ class Workload:
     file: Path
     tests: int
     axes: dict[str, list[str]]
+    options: tuple[str, ...] = ()  # of gpumatrix, for its runs and for the peers' locks
 
     @property
     def combinations(self) -> list[tuple[str, ...]]:
@@ -113,7 +114,8 @@ class Gpumatrix(Runner):
     def __init__(self, workload: Workload, folder: Path) -> None:
         super().__init__(workload, folder)
         pins = dict.fromkeys(pin for combination in workload.combinations for pin in combination)
-        self.first = ["gpumatrix", "run", "test_workload.py", *pins, "--device=cpu", f"--results={self.state}/results"]
+        self._question = ["test_workload.py", "--device=cpu", *workload.options]
+        self.first = ["gpumatrix", "run", *self._question, *pins, f"--results={self.state}/results"]
         self.forced, self.unchanged = [*self.first, "--force"], self.first
 
     def passes(self, said: str) -> int:
@@ -121,6 +123,6 @@ class Gpumatrix(Runner):
 
     def locks(self) -> list[str]:
         """The peers install exactly these, and so are spared resolving."""
-        command = ["gpumatrix", "lock", "test_workload.py", "--device=cpu"]
+        command = ["gpumatrix", "lock", *self._question]
         options = {"cwd": self.folder, "env": self.variables, "text": True}
         return [subprocess.check_output([*command, *pins], **options) for pins in self.workload.combinations]

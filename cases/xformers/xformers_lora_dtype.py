@@ -8,7 +8,8 @@
 # category = "dtype"
 # signatures = [
 #     { message = "Query/Key/Value should *all have the same dtype", frame = "diffusers/models/*" },
-#     "Query/Key/Value should *all have the same dtype* query.dtype: torch.float32 key.dtype : torch.*float16",
+#     "Query/Key/Value should *all have the same dtype* query.dtype: torch.float32 key.dtype : torch.float16",
+#     "Query/Key/Value should *all have the same dtype* query.dtype: torch.float32 key.dtype : torch.bfloat16",
 # ]
 # cause = """Under autocast, a LoRA layer casts its result back to the dtype of its input. In cross-attention the \
 # query comes from an fp32 layer norm and the keys from fp16 text embeddings, so xformers gets both dtypes."""

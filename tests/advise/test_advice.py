@@ -138,7 +138,8 @@ def test_a_torch_without_a_flash_attn_wheel_or_for_another_cuda_says_so():
 
 def test_a_command_is_safe_with_the_dependencies_of_today():
     assert install({"torch": "2.2.2"}, {}).command == "pip install torch==2.2.2 'numpy<2'"
-    assert install({"autoawq": "0.2.5"}, {"torch": "2.1.2"}).command == "pip install autoawq==0.2.5 torch==2.1.2"
+    moved = install({"autoawq": "0.2.5"}, {"torch": "2.1.2"})
+    assert moved.command == "pip install autoawq==0.2.5 torch==2.1.2 'numpy<2' 'autoawq-kernels<0.0.4'"
 
 
 def test_an_extension_is_refitted_only_to_a_released_torch():

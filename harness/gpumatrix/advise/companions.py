@@ -76,6 +76,7 @@ def install(pins: Versions, versions: Versions) -> Install:
         words = [word for word in words if not word.startswith("torch==")]
         words += [f"torch=={after['torch']}+{tag}", "--extra-index-url", f"{_TORCH_INDEX}/{tag}"]
     elif "torch" not in moved and is_final(versions.get("torch", "")) and set(moved) - _LEAVE_TORCH_ALONE:
+        moved["torch"] = versions["torch"]
         words.append(f"torch=={versions['torch']}")  # or pip replaces it to suit the newest of some dependency
     words += _undeclared(moved, versions)
     commands = [shlex.join(["pip", "install", *words])] if words else []
@@ -154,10 +155,11 @@ def _beside_torch(pins: Versions, versions: Versions) -> tuple[dict[str, str], l
 
 def _undeclared(moved: Versions, versions: Versions) -> list[str]:
     """Pasted today, an old release would get today's dependencies. A limit must not bring in a rare package."""
+    present = {*versions, *_LEAVE_TORCH_ALONE, *(f"{name}-kernels" for name in (*moved, *versions))}
     needs = [
         (requirement(rule.when), rule.add or rule.limit or "")
         for rule in rules()
-        if rule.add or requirement(rule.limit or "").name in {*versions, *_LEAVE_TORCH_ALONE}
+        if rule.add or requirement(rule.limit or "").name in present
     ]
     return [
         need

@@ -88,11 +88,10 @@ def _deciding_pins(evidence: Evidence, success: Trial, start: Versions, versions
             and _is_between_passes(evidence.history, success, name, start[name])
         ):
             del pins[name]
-    # A version that we were not told must be pinned, unless the bug never showed beside those that are settled.
-    settled = [name for name in names if name in pins or name in versions]
-    if pins and any(all(one.versions[name] == target[name] for name in settled) for one in evidence.failures):
-        return {name: target[name] for name in names if name in pins or name not in versions}
-    return pins
+    # A version that we were not told must be pinned, unless every failure had the one that passed.
+    untold = [name for name in names if name not in versions and pins]
+    varied = [name for name in untold if any(one.versions[name] != target[name] for one in evidence.failures)]
+    return {name: target[name] for name in names if name in pins or name in varied}
 
 
 def _is_between_passes(history: History, success: Trial, package: str, value: str) -> bool:

@@ -39,7 +39,7 @@ def table_data(cells: Sequence[Cell], places: Places) -> dict[str, object]:
             "places": behind[device, *row[:width]],
         }
         for device, table in tables.items()
-        for row in table[[*compatible.ROW, *compatible.COLUMNS, "remark"]].to_numpy()[::-1].tolist()
+        for row in sorted(table[[*compatible.ROW, *compatible.COLUMNS, "remark"]].to_numpy().tolist(), key=_age)[::-1]
     ]
     return {
         "versions": compatible.ROW,
@@ -52,6 +52,12 @@ def table_data(cells: Sequence[Cell], places: Places) -> dict[str, object]:
         "pages": {target: case_page(target) for target in dict.fromkeys(cell.target for cell in cells)},
         "rows": rows,
     }
+
+
+def _age(row: list[str]) -> list[object]:
+    """A row without torch or transformers counts as the oldest, since it answers the fewest readers."""
+    versions = dict(zip(compatible.ROW, row, strict=False))
+    return [(versions[name] != "-", version_order(versions[name].strip("()"))) for name in ("torch", "transformers")]
 
 
 def grid_data(places: Places) -> dict[str, object]:
