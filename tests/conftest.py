@@ -1,11 +1,17 @@
 import os
 import re
+import signal
 
 import pytest
 
 from support.index import Index
 from support.user import User
 from support.wheels import repacked
+
+
+def pytest_configure():
+    # A shell's background job ignores Ctrl-C, and so would every run that a test tries to interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

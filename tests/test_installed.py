@@ -1,6 +1,7 @@
 """The product as users get it: from a wheel, from a git URL, and through nox."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -52,9 +53,9 @@ def test_an_installed_copy_works_from_an_empty_folder(user, index, clone, tmp_pa
 
 
 def test_nox_lists_a_session_for_each_grid_without_an_index(user):
-    listed = output(sys.executable, "-m", "nox", "--list", "--json", cwd=ROOT, env=user.env | {"UV_OFFLINE": "1"})
+    listed = output(sys.executable, "-m", "nox", "--list", cwd=ROOT, env=user.env | {"UV_OFFLINE": "1"})
     grids = {grid["name"] for grid in tomllib.loads((ROOT / "matrix/default.toml").read_text())["grid"]}
-    assert {session["name"] for session in json.loads(listed)} >= {"matrix", "tests", "lint", *grids}
+    assert set(re.findall(r"(?m)^[*-] (\S+)", listed)) >= {"matrix", "tests", "lint", *grids}
 
 
 @pytest.mark.real

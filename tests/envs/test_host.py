@@ -76,7 +76,7 @@ def test_a_bundle_runs_over_the_host_with_no_request_and_its_results_merge(user,
     index.requests.clear()
     there = ["--bundle", bundle, "--python", host]
     assert user.run(*PLAN, *there).verdicts("lib") == {"1.0": "pass", "2.0": "pass"}
-    [other] = user.run("show.py", "--with=torch==host", "--with=lib==3.0", *there, "--results=other").cells
+    [other] = user.run("show.py", "--with=torch==host", "--with=lib==3.0", *there).cells
     assert other["verdict"] == "aborted"
     assert "the bundle lacks this combination" in other["error"]
     assert index.requests == []

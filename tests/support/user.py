@@ -28,6 +28,13 @@ class Ran:
         return {cell["case"] if by == "case" else cell["packages"].get(by): cell["verdict"] for cell in self.cells}
 
 
+class Started(subprocess.Popen):
+    def __exit__(self, failure, *rest):
+        if failure:
+            self.kill()  # or a failing test would wait for it
+        super().__exit__(failure, *rest)
+
+
 @dataclass
 class User:
     folder: Path
@@ -42,16 +49,11 @@ class User:
     def start(self, *arguments, **options):
         command = [sys.executable, "-P", "-m", "gpumatrix", *map(str, arguments)]
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        return subprocess.Popen(
-            command, **{"cwd": self.folder, "env": self.env, "encoding": "utf-8", **pipes, **options}
-        )
+        return Started(command, **{"cwd": self.folder, "env": self.env, "encoding": "utf-8", **pipes, **options})
 
     def __call__(self, *arguments, stdin="", **options):
         with self.start(*arguments, **options) as process:
-            try:
-                out, err = process.communicate(stdin, timeout=900)
-            finally:
-                process.kill()
+            out, err = process.communicate(stdin, timeout=900)
         assert "Traceback (most recent call last)" not in err, err
         return Ran(process.returncode, out, err)
 

@@ -40,9 +40,10 @@ def describe(folder: Path, sites: Sequence[Path], interpreter: Interpreter) -> E
                 footprint[name] = _inode(site / largest.partition(",")[0]), sum(map(_recorded_size, lines))
                 file_count += len(lines)
             for top, files in by_top.items():
-                owners[top].append(digest(name, versions[name], files, _stamp(site / files[0].partition(",")[0])))
+                first, is_hashed = site / files[0].partition(",")[0], "sha256=" in files[0]
+                owners[top].append(digest(name, versions[name], files, _stamp(first), is_hashed or _inode(first)))
                 modules[top.partition(".")[0]] = name
-                contents[top.partition(".")[0]].append(digest(files) if "sha256=" in files[0] else owners[top][-1])
+                contents[top.partition(".")[0]].append(digest(files) if is_hashed else owners[top][-1])
         bytecode[str(site)] = str(_link_bytecode(folder / f"bytecode{number}", site, owners))
     folder.touch()
     return Environment(
@@ -113,9 +114,9 @@ def _inode(path: Path) -> int:
 
 
 def _stamp(path: Path) -> int:
-    """Bytecode is valid only for sources of one modification time, which links share and copies do not."""
+    """Links share it and copies do not. Python looks only at whole seconds, which two builds may have in common."""
     with suppress(OSError):
-        return int(os.stat(path).st_mtime)
+        return os.stat(path).st_mtime_ns
     return 0
 
 

@@ -19,7 +19,8 @@ def fetch(
 ) -> requests.Response | None:
     """The response, with its body still to be read; None if the server says that there is no such thing."""
     parts = urlsplit(url)
-    index = index or _index_on_host_of(url, settings)
+    if not parts.username and (index is None or index.password is None):
+        index = _index_on_host_of(url, settings)
     if settings.offline:
         raise unreachable(url, "uv is set to work offline")
     insecure = {host.split("://")[-1] for host in settings.insecure_hosts}
@@ -71,7 +72,8 @@ def _index_on_host_of(url: str, settings: IndexSettings) -> Index | None:
         if (own.scheme, own.hostname, own.port) == (urlsplit(url).scheme, urlsplit(url).hostname, urlsplit(url).port):
             if own.username:
                 return Index(index.url, username=unquote(own.username), password=unquote(own.password or ""))
-            return index
+            if index.password is not None:
+                return index
     return None
 
 

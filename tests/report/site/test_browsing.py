@@ -80,7 +80,7 @@ def test_a_pasted_error_gives_its_way_out_and_stays_out_of_the_url(visit):
     page = visit("index.html")
     page.fill("#paste", f"[rank0]: {DTYPE_ERROR}")
     card = page.locator(".match[data-case=flash_attn_fp32_input]")
-    expect(card.locator(".command pre").first).to_have_text("pip install transformers==4.49.0")
+    expect(card.locator(".command pre")).to_contain_text(["pip install transformers==4.49.0"])
     expect(card).to_contain_text(f"measured on {GPU}")
     assert page.url.endswith("index.html")
     page.fill("#paste", "KeyError: 'my own mistake'")

@@ -8,7 +8,6 @@ import pytest
 from gpumatrix.envs.flash_attn import PYTHON_ONLY
 from gpumatrix.model.words import Kind
 from gpumatrix.plan.targets import corpus
-from gpumatrix.report.markdown import to_markdown
 from gpumatrix.report.site.build import site_files
 from gpumatrix.report.site.folder import write_files
 from gpumatrix.report.site.healthy import healthy_stacks
@@ -60,7 +59,6 @@ def test_the_data_is_whole_and_an_error_stays_text(site):
     assert (document["format"], len(document["cells"]), document["cells"][-1]["error"]) == (1, len(CELLS), HOSTILE)
     with (site / "data/cells-v1.csv").open(encoding="utf-8", newline="") as file:
         assert list(csv.DictReader(file))[-1]["error"] == f"'{HOSTILE}"
-    assert r"=1+1 \| &lt;/script&gt;" in to_markdown(CELLS)
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ SIGNATURES = [one for case in corpus() for one in case.header.patterns]
 def agreed(page, text):
     answer, shown = explain(text, KNOWLEDGE), page.evaluate("text => matchPaste(text)", text)
     assert [one["name"] for one in shown["matches"]] == [one.case for one in answer.matches], text
-    assert shown["needsTraceback"] == answer.needs_traceback, text
+    assert shown["needsTraceback"] == [one.case for one in answer.needs_traceback], text
     return answer.matches
 
 
