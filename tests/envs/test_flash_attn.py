@@ -127,6 +127,6 @@ def test_a_compiled_wheel_is_kept_for_its_own_torch_alone(user, index, stack, pu
     assert sorted((tmp_path / "log").read_text().split()) == ["2.8.0", "2.9.1"]
 
 
-@pytest.mark.parametrize(("gibibytes", "cores", "jobs"), [(4, 64, 1), (64, 64, 6), (512, 8, 4)])
+@pytest.mark.parametrize(("gibibytes", "cores", "jobs"), [(4, 64, 1), (64, 64, 8), (512, 8, 8)])
 def test_compile_jobs_are_bounded_by_memory_and_cores(gibibytes, cores, jobs):
     assert compile_jobs(gibibytes << 30, cores) == jobs

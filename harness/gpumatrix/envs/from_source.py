@@ -22,8 +22,7 @@ from gpumatrix.model.errors import CannotRun
 from gpumatrix.model.lock import Lock
 from gpumatrix.model.words import Verdict
 
-NVCC_THREADS = 2
-MEMORY_PER_NVCC_THREAD = 5 << 30  # the peak that flash-attn's setup.py reckons with
+MEMORY_PER_JOB = 8 << 30  # nvcc passes 6 GB on one backward kernel of 2.8.3
 _BUILD_TOOLS = ("ninja", "packaging", "psutil", "setuptools", "wheel")
 
 
@@ -52,7 +51,7 @@ def find_nvcc() -> str | None:
 
 
 def compile_jobs(available_memory: int, core_count: int) -> int:
-    return max(1, min(core_count // NVCC_THREADS, available_memory // (MEMORY_PER_NVCC_THREAD * NVCC_THREADS)))
+    return max(1, min(core_count, available_memory // MEMORY_PER_JOB))
 
 
 def _python_code(archive: Path) -> dict[str, bytes]:
@@ -76,7 +75,7 @@ def _compile(archive: Path, origin: str, python: str, output: Path) -> None:
     variables = {
         "FLASH_ATTENTION_FORCE_BUILD": "TRUE",
         "MAX_JOBS": os.environ.get("MAX_JOBS") or str(compile_jobs(psutil.virtual_memory().available, cores())),
-        "NVCC_THREADS": str(NVCC_THREADS),
+        "NVCC_THREADS": "1",  # nvcc's threads each take an architecture, and there is usually one
         "PYTHONPATH": str(tools),
         "PATH": f"{tools / 'bin'}{os.pathsep}{os.environ.get('PATH', '')}",
     }
