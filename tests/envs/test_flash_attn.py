@@ -126,6 +126,11 @@ def test_a_compiled_wheel_is_kept_for_its_own_torch_alone(user, index, stack, pu
     assert run(user, "2.8.0", more=["--build-from-source", "--with=ninja"]).verdicts() == {"check.py": "pass"}
     assert sorted((tmp_path / "log").read_text().split()) == ["2.8.0", "2.9.1"]
 
+    user.env["NVCC_APPEND_FLAGS"] = "-DFLASHATTENTION_DISABLE_DROPOUT"
+    [cell] = run(user, "2.8.0", more=["--build-from-source"]).cells
+    assert cell["origins"]["flash-attn"].endswith("DISABLE_DROPOUT")
+    assert len((tmp_path / "log").read_text().split()) == 3
+
 
 @pytest.mark.parametrize(("gibibytes", "cores", "jobs"), [(4, 64, 1), (64, 64, 8), (512, 8, 8)])
 def test_compile_jobs_are_bounded_by_memory_and_cores(gibibytes, cores, jobs):

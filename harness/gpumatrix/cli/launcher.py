@@ -36,9 +36,11 @@ def launch(bundle: Path) -> None:
         raise SystemExit(2)
     usual = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "gpumatrix")
     cache = Path(os.environ.get("GPUMATRIX_CACHE_DIR") or usual).expanduser().resolve()
-    folder = cache / "harness" / hashlib.sha256(manifest).hexdigest()[:20]
+    wheels = [bundle / "wheels" / name for name in about["harness"]]
+    own = next(wheel for wheel in wheels if wheel.name.startswith("gpumatrix-"))  # two checkouts have one version
+    folder = cache / "harness" / hashlib.sha256(manifest + own.read_bytes()).hexdigest()[:20]
     if not folder.exists():
-        install([bundle / "wheels" / name for name in about["harness"]], folder)
+        install(wheels, folder)
     sys.path[0] = str(folder)
     sys.pycache_prefix = str(folder / "bytecode")  # or importing the host's packages would write into the host
     import uv

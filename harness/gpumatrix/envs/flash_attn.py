@@ -109,7 +109,8 @@ def with_kernels(release: str, job: Job, lock: Lock, catalog: Catalog, *, may_co
     if may_compile and not job.combination.built_for:
         architecture = f"sm_{job.gpu.architecture}" if job.gpu and not elsewhere() else "every GPU"
         origin = f"compiled for torch {torch.version}, CUDA {torch.cuda}, C++11 ABI {torch.cxx11_abi}, {architecture}"
-        return _made(release, catalog, origin, "compile")
+        flags = [os.environ[name] for name in ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS") if os.environ.get(name)]
+        return _made(release, catalog, ", ".join([origin, *flags]), "compile")
     may_exist = is_release and lock.platform == "linux-x86_64" and is_declared(release, torch, lock.interpreter.version)
     if may_exist and os.environ.get(FLASH_ATTN_WHEELS):
         raise CannotRun(Verdict.ABORTED, f"{FLASH_ATTN_WHEELS} lacks {name}")

@@ -79,7 +79,7 @@ def _compile(archive: Path, origin: str, python: str, output: Path) -> None:
         "PYTHONPATH": str(tools),
         "PATH": f"{tools / 'bin'}{os.pathsep}{os.environ.get('PATH', '')}",
     }
-    if only := re.search(r"sm_(\d+)\d$", origin):
+    if only := re.search(r", sm_(\d+)\d\b", origin):
         variables["FLASH_ATTN_CUDA_ARCHS"] = f"{only[1]}0"  # it has code for each major architecture
     uv(
         "build",
