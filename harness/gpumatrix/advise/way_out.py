@@ -1,8 +1,11 @@
 """The smallest move from a failing stack to one on which every test of the case passed."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gpumatrix.advise.companions import conflicts
 from gpumatrix.advise.standing import Versions, is_same
@@ -20,49 +23,71 @@ class Move(Struct, frozen=True):
     success: Trial
 
 
-class Evidence(Struct, frozen=True):
-    history: History
-    fixed_in: str | None
-    failures: Sequence[Trial]  # on every device: a pass here does not outweigh a failure there
-    healthy: Sequence[Versions]  # combinations that passed their health checks
+class Evidence:
+    def __init__(
+        self, history: History, fixed_in: str | None, failures: Sequence[Trial], healthy: Sequence[Versions]
+    ) -> None:
+        """`failures` are those of every device: a pass here does not outweigh a failure there."""
+        self.history, self.fixed_in = history, fixed_in
+        self.failing = {frozenset(one.versions.items()) for one in failures}
+        self.failed_on = _values(failures)
+        self.run_on = _values(history.trials)
+        self.working = [*(one.versions for one in having(history.trials, Finding.CLEAR)), *healthy]
+        self.broken = [one.versions for one in history.trials if _failed(one)]
 
 
 def best_move(evidence: Evidence, versions: Versions) -> Move | None:
     history = evidence.history
-    failure = _nearest_failure(history, versions)
+    failure = _nearest_failure(evidence, versions)
     start = {**failure.versions, **versions}
     moves = []
     for success in having(history.trials, Finding.CLEAR):
-        if not _is_comparable(success, failure) or any(one.versions == success.versions for one in evidence.failures):
+        if not _is_comparable(success, failure) or frozenset(success.versions.items()) in evidence.failing:
             continue
         pins = _deciding_pins(evidence, success, start, versions)
         if not pins or not all(map(_can_be_installed, pins, pins.values())):
             continue
         if not conflicts({name: success.versions[name] for name in history.packages}):
             is_fix = evidence.fixed_in in pins and _is_older(start[evidence.fixed_in], pins[evidence.fixed_in])
-            moves.append(
-                Move(pins | _needed_beside(evidence, success, pins, start, versions), is_fix, failure, success)
-            )
-    return min(moves, key=lambda move: _cost(move, history, start), default=None)
+            moves.append(Move(pins, is_fix, failure, success))
+    best = None
+    cost = partial(_cost, evidence, start)
+    for move in sorted(moves, key=cost):
+        if best and cost(best) <= cost(move):  # further pins only make a move dearer
+            break
+        whole = replace(move, pins=move.pins | _needed_beside(evidence, move.success, move.pins, start, versions))
+        best = min(best or whole, whole, key=cost)
+    return best
 
 
-def _nearest_failure(history: History, versions: Versions) -> Trial:
+def _values(trials: Sequence[Trial]) -> dict[str, set[str]]:
+    values = defaultdict(set)
+    for trial in trials:
+        for name, value in trial.versions.items():
+            values[name].add(value)
+    return values
+
+
+def _nearest_failure(evidence: Evidence, versions: Versions) -> Trial:
     """With nothing to go by, the newest: what cures it is an upgrade for every older one."""
+    history = evidence.history
 
     def distance(trial: Trial) -> tuple[object, ...]:
         steps = [
-            _steps(history, name, versions[name], value) for name, value in trial.versions.items() if name in versions
+            _steps(evidence, name, versions[name], value) for name, value in trial.versions.items() if name in versions
         ]
         deciding = [
-            _steps(history, name, versions[name], trial.versions[name]) for name in history.packages if name in versions
+            _steps(evidence, name, versions[name], trial.versions[name])
+            for name in history.packages
+            if name in versions
         ]
         return -sum(deciding), -sum(steps), [version_order(trial.versions[name]) for name in history.packages]
 
     return max(having(history.trials, Finding.AFFECTED), key=distance)
 
 
-def _steps(history: History, name: str, one: str, other: str) -> int:
-    run = sorted({one, other, *(trial.versions[name] for trial in history.trials)}, key=version_order)
+def _steps(evidence: Evidence, name: str, one: str, other: str) -> int:
+    run = sorted({one, other, *evidence.run_on[name]}, key=version_order)
     return abs(run.index(one) - run.index(other))
 
 
@@ -76,7 +101,7 @@ def _deciding_pins(evidence: Evidence, success: Trial, start: Versions, versions
     if (
         fix
         and _is_older(start[fix], target[fix])
-        and all(_is_older(one.versions[fix], target[fix]) for one in evidence.failures)
+        and all(_is_older(one, target[fix]) for one in evidence.failed_on[fix])
     ):
         return {fix: target[fix]}  # the bug never came back, whatever was beside it
     pins = {name: target[name] for name in names if not is_same(success, name, start)}
@@ -90,7 +115,7 @@ def _deciding_pins(evidence: Evidence, success: Trial, start: Versions, versions
             del pins[name]
     # A version that we were not told must be pinned, unless every failure had the one that passed.
     untold = [name for name in names if name not in versions and pins]
-    varied = [name for name in untold if any(one.versions[name] != target[name] for one in evidence.failures)]
+    varied = [name for name in untold if evidence.failed_on[name] != {target[name]}]
     return {name: target[name] for name in names if name in pins or name in varied}
 
 
@@ -108,14 +133,12 @@ def _needed_beside(
     evidence: Evidence, success: Trial, pins: dict[str, str], start: Versions, versions: Versions
 ) -> dict[str, str]:
     """A newer release often needs newer neighbours, and does not always say so."""
-    trials = evidence.history.trials
     upgraded = {name: value for name, value in pins.items() if _is_older(start[name], value)}
-    working = [*(trial.versions for trial in having(trials, Finding.CLEAR)), *evidence.healthy]
-    broken = [one.versions for one in trials if _failed(one) and one.versions.items() >= pins.items()]
+    broken = [one for one in evidence.broken if one.items() >= pins.items()]
 
     def is_known_to_work(name: str) -> bool:
         return all(
-            any(_at_least(one, moved, to) and _at_least(start, name, one.get(name, ABSENT)) for one in working)
+            any(_at_least(one, moved, to) and _at_least(start, name, one.get(name, ABSENT)) for one in evidence.working)
             for moved, to in upgraded.items()
         )
 
@@ -138,9 +161,9 @@ def _failed(trial: Trial) -> bool:
     return any(cell.verdict in (Verdict.FAILED, Verdict.UNIMPORTABLE, Verdict.CRASHED) for cell in trial.cells)
 
 
-def _cost(move: Move, history: History, start: Versions) -> tuple[object, ...]:
+def _cost(evidence: Evidence, start: Versions, move: Move) -> tuple[object, ...]:
     downgrades = sum(_is_older(value, start[name]) for name, value in move.pins.items())
-    steps = sum(_steps(history, name, start[name], value) for name, value in move.pins.items())
+    steps = sum(_steps(evidence, name, start[name], value) for name, value in move.pins.items())
     # A new torch is gigabytes, and every extension must follow it.
     return (
         not move.is_fix,

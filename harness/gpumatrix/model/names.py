@@ -39,6 +39,7 @@ def version(text: str) -> Version | None:
         return None
 
 
+@cache
 def version_order(text: str) -> tuple[bool, Version, str]:
     """Sorts versions as versions, and words such as `absent` after them."""
     parsed = version(text)
