@@ -139,3 +139,10 @@ def test_hub_trouble_is_aborted_and_a_401_says_how_to_pass_a_token(user):
         hub.close()
     assert {verdict for verdict, _ in errors.values()} == {"aborted"}
     assert "--pass-env HF_TOKEN" in errors["gets_401.py"][1] and "HF_TOKEN" not in errors["gets_503.py"][1]
+
+
+def test_a_folder_that_is_no_project_and_an_unset_variable_are_named(user):
+    user.write("repro.py", "")
+    ran = user("run", "repro.py", "--with", ".", "--pass-env", "NEVER_SET")
+    assert ran.code == 2 and "neither pyproject.toml nor setup.py" in ran.err
+    assert "NEVER_SET: it is not set" in ran.err

@@ -108,4 +108,4 @@ def test_no_case_is_left_behind_unless_it_reproduces(user, source, said):
     user.write("mine.py", source)
     ran = user("new", "mine", "--from", "mine.py", "--report", REPORT, "--with", "lib==1.0")
     assert ran.code == 2 and said in ran.err
-    assert not list(user.folder.glob("cases/*/*"))
+    assert not (user.folder / "cases").exists()

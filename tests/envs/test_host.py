@@ -132,6 +132,11 @@ def test_the_launcher_needs_only_the_targets_python(online_user, tmp_path):
     done = subprocess.run(command, cwd=tmp_path, env={"HOME": str(tmp_path)}, capture_output=True, text=True)
     assert Ran(done.returncode, done.stdout, done.stderr).verdicts() == {"show.py": "pass"}
 
+    with zipfile.ZipFile(next(tmp_path.glob("made/wheels/gpumatrix-*")), "a") as edited:
+        edited.writestr("gpumatrix/added_later.py", "")
+    subprocess.run(command, cwd=tmp_path, env={"HOME": str(tmp_path)}, capture_output=True, check=True)
+    assert list(tmp_path.glob(".cache/gpumatrix/harness/*/gpumatrix/added_later.py"))
+
 
 def test_freeze_files_are_read_as_pip_writes_them(tmp_path):
     lines = [

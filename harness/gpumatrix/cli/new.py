@@ -1,4 +1,5 @@
 import re
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -43,6 +44,7 @@ def new(
     path = (output or Path("cases", _library(draft.library_frames(failure), job))) / f"{name}.py"
     if path.exists():
         raise UsageError(f"{path} exists already; choose another name")
+    new_folders = [folder for folder in path.parents if not folder.exists()]
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(header + body, "utf-8")
     if job.target.is_script:
@@ -51,6 +53,9 @@ def new(
         _check(_run(options, path)[1], source)
     except BaseException:
         path.unlink()
+        with suppress(OSError):
+            for folder in new_folders:
+                folder.rmdir()
         raise
     print(f"Wrote {path}. It reproduces with the signature:\n    {draft.signature_of(failure).message}")
     print(f"Give it a one-line docstring, and find its range with:\n    gpumatrix bisect {path} --over ...")

@@ -81,6 +81,8 @@ class _Shown(Listener):
 
     def installing(self, job: Job, lock: Lock) -> None:
         self._installing[lock.name] = describe_combination(combination_of(job, lock, lock.versions)) or job.target.name
+        if any(package.make == "compile" for package in lock.packages.values()):
+            self.notice("flash-attn is compiled unless the cache has this build; that can take hours.")
         self._refresh()
 
     def installed(self, lock: Lock) -> None:

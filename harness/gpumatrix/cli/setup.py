@@ -36,6 +36,9 @@ def setup_of(options: RunOptions, cluster: "Cluster | None" = None) -> Setup:
         raise UsageError("--require-gpu and --device cpu contradict each other")
     if any("=" in name for name in options.pass_env or ()):
         raise UsageError("--pass-env takes a variable's name; set its value in the environment")
+    for name in options.pass_env or ():
+        if name not in os.environ:
+            print(f"--pass-env {name}: it is not set here.", file=sys.stderr)
     stated_budget()  # a misspelt one is refused before anything runs
     gpus = () if options.device is DeviceChoice.CPU else tuple(cluster.gpus if cluster else find_gpus())
     if options.require_gpu and not gpus:

@@ -121,6 +121,9 @@ def _unnamed(text: str, base: Path) -> str | None:
     if path.endswith((".txt", ".in", ".toml", ".lock")) and os.path.isfile(base / path):
         raise UsageError(f"{path} is no package; give it with --requirements (in a file, -r), or name its folder")
     if where := location(path, base):
+        folder = base / os.path.expanduser(path)
+        if folder.is_dir() and not any((folder / name).exists() for name in ("pyproject.toml", "setup.py")):
+            raise UsageError(f"{path} is no project to install: it has neither pyproject.toml nor setup.py")
         return where + bracket + extras
     if path.startswith((".", "/", "~")):
         raise UsageError(f"{path}: there is no such file or folder")
