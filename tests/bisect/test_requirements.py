@@ -37,6 +37,7 @@ def test_all_that_a_real_file_holds(tmp_path, encoding, newline):
     (tmp_path / "requirements.txt").write_text(WRITTEN, encoding, newline=newline)
     (tmp_path / "more").mkdir()
     (tmp_path / "more/base file.txt").write_text("-r../requirements.txt\neinops")
+    (tmp_path / "pyproject.toml").touch()
     assert read_requirements([tmp_path / "requirements.txt"]) == [
         "cuda==cu118",
         "einops",
