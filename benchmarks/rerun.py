@@ -36,7 +36,12 @@ def run(arguments: list[str], expected: list[Cell]) -> tuple[int, float, float]:
 
 
 def identity(cell: Cell) -> tuple[object, ...]:
-    return cell.target, cell.test, *sorted(cell.combination.items())
+    """A record's command names its Python, which the matrix may have left open."""
+    return (
+        cell.target,
+        cell.test,
+        *sorted({"python": (cell.python or "").rpartition(".")[0], **cell.combination}.items()),
+    )
 
 
 def torch_of(cell: Cell) -> str:
