@@ -1,8 +1,8 @@
 """Reading a user's clone. Nothing here changes it: uv builds each commit from a checkout of its own."""
 
+import datetime
 import re
 import subprocess
-from datetime import date
 from pathlib import Path
 
 from msgspec import Struct
@@ -18,7 +18,7 @@ _FORMAT = "--format=%H%x00%P%x00%cs%x00%s"
 class Commit(Struct, frozen=True):
     id: str
     parents: tuple[str, ...]
-    date: date
+    date: datetime.date
     subject: str
 
 
@@ -64,7 +64,10 @@ class Clone:
     def _log(self, *revisions: str) -> list[Commit]:
         said = self._git("log", "--no-show-signature", _FORMAT, *revisions, "--")
         rows = (line.split("\0") for line in said.split("\n")) if said else ()
-        return [Commit(id, tuple(parents.split()), date.fromisoformat(day), text) for id, parents, day, text in rows]
+        return [
+            Commit(id, tuple(parents.split()), datetime.date.fromisoformat(day), text)
+            for id, parents, day, text in rows
+        ]
 
     def _git(self, *arguments: str) -> str | None:
         done = subprocess.run(

@@ -1,7 +1,7 @@
 """The files that an index, a page of links or a folder lists. Slow to import, so imported where it is needed."""
 
+import datetime
 from collections.abc import Iterable
-from datetime import date, datetime
 from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -30,7 +30,7 @@ class File(Struct, frozen=True):
     name: str
     version: str
     url: str
-    date: date | None
+    date: datetime.date | None
     yanked: bool
     size: int | None
 
@@ -102,5 +102,5 @@ def _from_links(package: str, links: list[Link]) -> list[DistributionPackage]:
     files = [DistributionPackage.from_link(link, package) for link in links]
     for file, link in zip(files, links, strict=True):
         if uploaded := link.get_str_attrib("data-upload-time"):  # in no PEP, but uv reads it
-            file.upload_time = datetime.fromisoformat(uploaded)
+            file.upload_time = datetime.datetime.fromisoformat(uploaded)
     return files

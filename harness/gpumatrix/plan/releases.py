@@ -1,11 +1,11 @@
 """Release lists, from the indexes that uv is set to use."""
 
+import datetime
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from datetime import date
 from pathlib import Path
 
 import msgspec
@@ -21,7 +21,7 @@ from gpumatrix.model.names import version
 
 class Release(msgspec.Struct, frozen=True, array_like=True):
     version: str
-    date: date | None
+    date: datetime.date | None
     yanked: bool
     has_wheels_here: bool  # for this platform and some Python
     sdist: str | None  # its address
