@@ -1,9 +1,12 @@
 import os
 import re
 import signal
+import sys
+from pathlib import Path
 
 import pytest
 
+from gpumatrix.envs import pythons
 from support.index import Index
 from support.user import User
 from support.wheels import repacked
@@ -39,7 +42,7 @@ def index():
 
 @pytest.fixture
 def user(tmp_path, index, tools_index, shared_caches):
-    """Reaches nothing but `index`, and sees no GPU."""
+    """Reaches nothing but `index`, and sees no GPU and no Python but this one."""
     for name in ("project", "cache"):
         (tmp_path / name).mkdir()
     (tmp_path / "cache/bytecode").symlink_to(shared_caches["bytecode"])
@@ -54,11 +57,25 @@ def user(tmp_path, index, tools_index, shared_caches):
         "UV_NO_CONFIG": "1",
         "UV_HTTP_RETRIES": "0",
         "UV_PYTHON_DOWNLOADS": "never",
+        "UV_PYTHON_SEARCH_PATH": str(tmp_path / "pythons"),
+        "UV_PYTHON_INSTALL_DIR": str(tmp_path / "pythons"),
         "CUDA_VISIBLE_DEVICES": "",
         "COLUMNS": "80",
         "no_proxy": "127.0.0.1",
     }
     return User(tmp_path / "project", inherited | own)
+
+
+@pytest.fixture
+def older_python(user):
+    """Shows `user` a Python that the releases of 2024 have wheels for."""
+    found = next((one for one in pythons.installed() if one.minor in ("3.11", "3.12")), None)
+    if found is None:
+        pytest.skip("needs Python 3.11 or 3.12")
+    folder = Path(user.env["UV_PYTHON_SEARCH_PATH"])
+    folder.mkdir()
+    (folder / "python3").symlink_to(found.path)
+    return found if sys.version_info >= (3, 13) else pythons.OWN
 
 
 @pytest.fixture(scope="session")

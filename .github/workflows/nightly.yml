@@ -38,7 +38,7 @@ jobs:
       - &python
         uses: actions/setup-python@v6
         with:
-          python-version: "3.12"
+          python-version: "3.15"
       - &install
         run: pip install "$GPUMATRIX"
       - run: gpumatrix plan --matrix "$MATRIX" --baseline .gpumatrix/history --output nightly-plan.json

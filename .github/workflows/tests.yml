@@ -17,13 +17,16 @@ jobs:
   tests:
     runs-on: ubuntu-latest
     timeout-minutes: 30
+    strategy:
+      matrix:
+        python: ["3.15", "3.11"] # a bundle runs on the GPU machine's own Python
     steps:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version: ${{ matrix.python }}
       - run: pip install "nox[uv]"
       - run: nox -s lint
       - run: nox -s tests

@@ -1,6 +1,6 @@
 import os
 import subprocess
-import venv
+import sys
 
 import pytest
 
@@ -118,10 +118,10 @@ cuda = Space(is_available=lambda: False)
 UNDEFINED = "raise ImportError('/lib/flash_attn_2_cuda.cpython-311.so: undefined symbol: _ZN3c104cuda')"
 
 
-def environment(user, **packages):
+def environment(user, python=sys.executable, **packages):
     """A real virtual environment, with modules that stand for the packages."""
     folder = user.folder / "env"
-    venv.create(folder, symlinks=True)
+    subprocess.run([python, "-m", "venv", "--without-pip", folder], check=True)
     site = next(folder.glob("lib/python*/site-packages"))
     for name, (version, source) in {"torch": ("2.8.0", TORCH), **packages}.items():
         user.write(site / name / "__init__.py", source)
@@ -134,9 +134,11 @@ def broken(ran):
     return {one["subject"]: one for one in ran.json["observed"] if one["is_broken"]}
 
 
-def test_extensions_are_loaded_for_real_and_a_crash_is_survived(user):
+def test_extensions_are_loaded_for_real_and_a_crash_is_survived(user, older_python):
     crash = "import os; os.kill(os.getpid(), 9)"
-    folder = environment(user, flash_attn=("2.6.3", UNDEFINED), torchaudio=("2.8.0", crash), peft=("0.9.0", ""))
+    folder = environment(
+        user, older_python.path, flash_attn=("2.6.3", UNDEFINED), torchaudio=("2.8.0", crash), peft=("0.9.0", "")
+    )
     ran = user("check", "--json", "--results", "results", env=user.env | {"VIRTUAL_ENV": str(folder)})
     assert (ran.code, sorted(broken(ran))) == (1, ["flash-attn", "torchaudio"])
     assert "flash_attn-2.8.3%2Bcu12torch2.8cxx11abiTRUE" in broken(ran)["flash-attn"]["command"]

@@ -1,7 +1,5 @@
 """flash-attn comes as the one wheel that fits, as its Python code alone, or compiled on request."""
 
-import sys
-
 import pytest
 
 from gpumatrix.envs.flash_attn import published_torch, wheel_name
@@ -9,7 +7,6 @@ from gpumatrix.envs.from_source import compile_jobs
 from support.index import Index
 from support.wheels import sdist, wheel
 
-PYTHON = f"3.{sys.version_info.minor}"
 CHECK = "import flash_attn, torch; assert flash_attn.built_for == torch.__version__[:3], flash_attn.built_for"
 BACKEND = r"""
     import os, zipfile, torch
@@ -30,7 +27,7 @@ BACKEND = r"""
 
 
 @pytest.fixture
-def published(user, index, stack):
+def published(user, index, stack, older_python):
     """Wheels for torch 2.4 and 2.5, and none for 2.8."""
     for torch in ("2.4.1", "2.5.1", "2.8.0"):
         stack.torch(torch)
@@ -43,7 +40,7 @@ def published(user, index, stack):
     index.publish("flash-attn", *sdist("flash-attn", "2.7.3", source))
     wheels = {}
     for torch in ("2.4", "2.5"):
-        tag = f"cp{PYTHON.replace('.', '')}"
+        tag = f"cp{older_python.minor.replace('.', '')}"
         name = f"flash_attn-2.7.3+cu12torch{torch}cxx11abiFALSE-{tag}-{tag}-linux_x86_64.whl"
         wheels[name] = wheel("flash-attn", "2.7.3", {"flash_attn/__init__.py": f"built_for = {torch!r}"})[1]
         index.files[f"releases/download/v2.7.3/{name}"] = wheels[name]

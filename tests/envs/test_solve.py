@@ -1,5 +1,7 @@
 """Dates, rules, Pythons, overrides and the index's own troubles."""
 
+import os
+import subprocess
 import sys
 
 import pytest
@@ -55,16 +57,30 @@ def test_absent_removes_what_another_package_would_bring(index, plan):
     assert plan("--with=lib==1.0", "--with=dep==absent")[0]["packages"] == {"lib": "1.0"}
 
 
-def test_a_python_is_chosen_that_has_wheels(index, plan):
-    other = next((one.minor for one in pythons.installed() if one.minor != pythons.OWN.minor), None)
-    wanted = other or ("3.12" if sys.version_info.minor == 11 else "3.11")
-    tag = "cp" + wanted.replace(".", "")
-    index.add("lib", "1.0", tag=f"{tag}-{tag}-linux_x86_64")
-    [row] = plan("--with=lib==1.0")
-    if other:
-        assert (row["action"], row["python"].rpartition(".")[0]) == ("run", other)
-    else:
-        assert (row["action"], row["reason"].partition(":")[0]) == ("skipped", "no interpreter")
+def test_a_python_is_chosen_that_has_wheels(index, plan, older_python):
+    for version, python in {"1.0": older_python.minor, "2.0": pythons.OWN.minor, "3.0": "3.9"}.items():
+        tag = "cp" + python.replace(".", "")
+        index.add("lib", version, tag=f"{tag}-{tag}-linux_x86_64")
+    older, own, neither = plan("--over=lib")
+    assert (older["python"], own["python"]) == (older_python.version, pythons.OWN.version)
+    assert (neither["action"], neither["reason"].partition(":")[0]) == ("skipped", "no interpreter")
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="an older harness prefers its own Python")
+def test_the_python_stays_the_same_along_an_axis_whose_last_release_runs_on_ours(index, plan, older_python):
+    index.add("lib", "1.0", tag="cp{0}-cp{0}-linux_x86_64".format(older_python.minor.replace(".", "")))
+    index.add("lib", "2.0")
+    assert [row["python"] for row in plan("--over=lib")] == [older_python.version] * 2
+
+
+def test_our_own_python_is_described_as_its_path_finds_itself(tmp_path):
+    (tmp_path / "link").symlink_to(sys.base_prefix)
+    code = "from gpumatrix.envs.pythons import OWN; print(OWN.stdlib)"
+    linked = tmp_path / "link" / os.path.relpath(pythons.OWN.path, os.path.realpath(sys.base_prefix))
+    path = os.pathsep.join(folder for folder in sys.path if "site-packages" in folder or "harness" in folder)
+    said = subprocess.check_output([linked, "-c", code], env={"PYTHONPATH": path}, text=True)
+    code = "import os; print(os.path.dirname(os.__file__))"
+    assert said == subprocess.check_output([pythons.OWN.path, "-Ic", code], text=True)
 
 
 @pytest.mark.parametrize("status", [401, 403, 429, 500])

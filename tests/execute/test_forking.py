@@ -158,7 +158,10 @@ def stack(index):
     return index
 
 
-def test_awkward_code_gets_the_verdicts_of_a_fresh_interpreter(user, stack):
+@pytest.mark.parametrize("python", ["own", "older"])
+def test_awkward_code_gets_the_verdicts_of_a_fresh_interpreter(user, stack, python, request):
+    if python == "older":
+        request.getfixturevalue("older_python")
     stack.add("early", "1.0")
     stack.add("setter", "1.0", "import os; os.environ['MODE'] = 'set'")
     for name, code in AWKWARD.items():

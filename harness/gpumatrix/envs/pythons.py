@@ -22,11 +22,12 @@ from gpumatrix.model.names import version, within
 from gpumatrix.model.words import Verdict
 
 # By how much of this stack's history has wheels for them.
-PREFERRED = ("3.11", "3.12", "3.10", "3.13", "3.14", "3.9")
+PREFERRED = ("3.11", "3.12", "3.10", "3.13", "3.14", "3.15", "3.9")
 OWN = Interpreter(
     os.path.realpath(getattr(sys, "_base_executable", sys.executable)),
     platform.python_version(),
-    sysconfig.get_path("stdlib"),
+    # Where that path finds it, which is not through the link that we may have been started by.
+    sysconfig.get_path("stdlib", vars={"installed_base": os.path.realpath(sys.base_prefix)}),
 )
 _searching = threading.Lock()
 
@@ -43,7 +44,7 @@ def candidates(named: str | None, requires: str | None) -> Iterator[Interpreter 
         return
     bounds = SpecifierSet(requires or "") & (f"=={named}.*" if named else ">=3.9")
     tried = set()
-    for interpreter in _own_then_installed():
+    for interpreter in _best_first():
         if interpreter.minor not in tried and within(interpreter.version, bounds):
             tried.add(interpreter.minor)
             yield interpreter
@@ -80,31 +81,35 @@ def inspect(path: str) -> Interpreter:
     return found
 
 
-def installed() -> list[Interpreter]:
+def installed() -> Iterator[Interpreter]:
     with _searching:
-        return _installed()
+        paths = _installed_paths()
+    for path in paths:
+        with suppress(CannotRun):
+            yield inspect(path)
 
 
-def _own_then_installed() -> Iterator[Interpreter]:
-    yield OWN
+def _best_first() -> Iterator[Interpreter]:
+    # Few releases run on a newer one. It would change along an axis, and its breaks would be blamed on that axis.
+    if sys.version_info < (3, 14):
+        yield OWN
     yield from installed()
 
 
 @cache
-def _installed() -> list[Interpreter]:
+def _installed_paths() -> list[str]:
     # pyenv's shims fail unless their version is active, so uv is shown the versions themselves.
     pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
     folders = [*map(str, pyenv.glob("versions/3*/bin")), *os.environ.get("PATH", "").split(os.pathsep)]
     path = os.pathsep.join(folder for folder in folders if folder != str(pyenv / "shims"))
-    found = []
+    minors = {OWN.path: OWN.minor}
     with suppress(UvFailed):
         for entry in json.loads(
             uv("python", "list", "--only-installed", "--output-format=json", variables={"PATH": path})
         ):
             if (entry["implementation"], entry["variant"]) == ("cpython", "default"):
-                with suppress(CannotRun):
-                    found.append(inspect(os.path.realpath(entry["path"])))
-    return sorted(found, key=lambda one: PREFERRED.index(one.minor) if one.minor in PREFERRED else len(PREFERRED))
+                minors[os.path.realpath(entry["path"])] = "{major}.{minor}".format(**entry["version_parts"])
+    return sorted(minors, key=lambda path: (*PREFERRED, minors[path]).index(minors[path]))
 
 
 @cache
