@@ -37,6 +37,11 @@ def main() -> None:
         os._exit(0)  # pytest's word is the verdict, so threads that a test left behind are not waited for
 
 
+# CPython keeps frames in chunks of 16 KB, and maps and unmaps one for each call across a chunk's end, which in a loop
+# doubles the time of an import. One large frame gets a chunk with room for all that is called from it.
+main.__code__ = main.__code__.replace(co_stacksize=1 << 16)
+
+
 def _start() -> tuple[dict[str, Any], Channel]:
     lifeline = Channel(socket.socket(fileno=os.dup(0)))
     nothing = os.open(os.devnull, os.O_RDONLY)
