@@ -9,12 +9,15 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
+from gpumatrix.envs import pythons
 from gpumatrix.machine.host import cores
 
+# One interpreter for all three, which the workloads' torch releases have wheels for.
+PYTHON = pythons.obtain(next(pythons.candidates(None, ">=3.10,<3.13"))).path
 NOXFILE = """
 import pathlib, nox
 
-@nox.session(venv_backend="uv", allow_parallel=True)
+@nox.session(python={python!r}, venv_backend="uv", allow_parallel=True)
 @nox.parametrize("pins", sorted(path.name for path in pathlib.Path().glob("*.txt")))
 def test(session, pins):
     session.install("--no-deps", "-r", pins)
@@ -26,6 +29,7 @@ env_list = {names}
 no_package = true
 
 [testenv]
+base_python = {python}
 deps = -r {{env_name}}.txt
 pass_env = OMP_NUM_THREADS, SSL_*
 parallel_show_output = true
@@ -93,7 +97,7 @@ class Nox(Runner):
     def __init__(self, workload: Workload, folder: Path, locks: list[str]) -> None:
         super().__init__(workload, folder)
         self.take_pins(locks)
-        (self.folder / "noxfile.py").write_text(NOXFILE)
+        (self.folder / "noxfile.py").write_text(NOXFILE.format(python=PYTHON))
         self.first = ["nox", f"--parallel={cores()}", f"--envdir={self.state}"]
         self.forced = self.unchanged = [*self.first, "-R"]
 
@@ -104,7 +108,8 @@ class Tox(Runner):
     def __init__(self, workload: Workload, folder: Path, locks: list[str]) -> None:
         super().__init__(workload, folder)
         self.take_pins(locks)
-        (self.folder / "tox.ini").write_text(TOX_INI.format(names=",".join(f"env{n}" for n in range(len(locks)))))
+        names = ",".join(f"env{number}" for number in range(len(locks)))
+        (self.folder / "tox.ini").write_text(TOX_INI.format(names=names, python=PYTHON))
         self.first = self.forced = self.unchanged = ["tox", "p", f"--parallel={cores()}", f"--workdir={self.state}"]
 
 
@@ -114,7 +119,7 @@ class Gpumatrix(Runner):
     def __init__(self, workload: Workload, folder: Path) -> None:
         super().__init__(workload, folder)
         pins = dict.fromkeys(pin for combination in workload.combinations for pin in combination)
-        self._question = ["test_workload.py", "--device=cpu", *workload.options]
+        self._question = ["test_workload.py", "--device=cpu", f"--python={PYTHON}", *workload.options]
         self.first = ["gpumatrix", "run", *self._question, *pins, f"--results={self.state}/results"]
         self.forced, self.unchanged = [*self.first, "--force"], self.first
 

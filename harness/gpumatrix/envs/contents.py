@@ -10,9 +10,10 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from gpumatrix.envs.integrity import state_of
-from gpumatrix.machine.paths import cache_dir
+from gpumatrix.machine.paths import cache_dir, write_atomically
 from gpumatrix.model.digest import digest
 from gpumatrix.model.lock import Environment, Interpreter
+from gpumatrix.worker.bytecode import SOURCES
 
 
 def describe(folder: Path, sites: Sequence[Path], interpreter: Interpreter) -> Environment:
@@ -76,13 +77,15 @@ def _link_bytecode(links: Path, site: Path, owners: dict[str, list[str]]) -> Pat
     links.mkdir()
     for top, owned_by in owners.items():
         if (site / top).is_dir():
-            (links / top).symlink_to(_shared(top, sorted(owned_by)))
+            folder = _shared(top, sorted(owned_by))
+            write_atomically(folder / SOURCES, os.fsencode(site / top))
+            (links / top).symlink_to(folder)
     return links
 
 
 def _standard_bytecode(interpreter: Interpreter) -> Path:
     """Starts from what came with the interpreter. Python replaces a stale link, and never writes through it."""
-    folder = _shared(interpreter)
+    folder = _shared("standard-library", interpreter)
     if not (folder / "encodings").exists():
         for sources, inner, _ in os.walk(interpreter.stdlib):
             inner[:] = [
@@ -96,8 +99,8 @@ def _standard_bytecode(interpreter: Interpreter) -> Path:
     return folder
 
 
-def _shared(*identity: object) -> Path:
-    folder = cache_dir() / "bytecode" / digest(identity)
+def _shared(name: str, identity: object) -> Path:
+    folder = cache_dir() / "bytecode" / f"{name}-{digest(identity)}"
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 

@@ -58,6 +58,7 @@ def surroundings(task: Task, scratch: Scratch, cwd: Path) -> dict[str, object]:
         "is_script": task.job.target.is_script,
         "on_gpu": task.job.gpu is not None,
         "modules": list(task.environment.modules),
+        "bytecode": dict(list(task.environment.bytecode.items())[1:] if task.environment.made else ()),  # of packages
         "cwd": str(cwd),
         "scratch": str(scratch.folder),
         "places": [str(cwd), str(scratch.temporary), str(scratch.bytecode), task.environment.folder],

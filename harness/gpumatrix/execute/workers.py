@@ -85,7 +85,7 @@ class Workers:
     def _parent(self, held: ExitStack, task: Task, gpus: list[Gpu], preload: tuple[str, ...]) -> Parent | None:
         def start(its_held: ExitStack) -> Worker:
             own = self._scratch(its_held, task, None)
-            told = surroundings(task, own, own.mirror) | {"preload": preload}
+            told = surroundings(task, own, own.mirror) | {"preload": preload, "cores": cores()}
             return Worker(self._fresh(task, own, gpus, told), told, self._stopping)
 
         target, environment = task.job.target, task.environment

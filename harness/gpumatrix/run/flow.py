@@ -145,7 +145,7 @@ def _lock(jobs: Sequence[Job], setup: Setup, listener: Listener) -> list[Work | 
 
 
 def _in_parallel(lock: Callable[[Job], Work | Cell], jobs: Sequence[Job], listener: Listener) -> list[Work | Cell]:
-    pool = ThreadPoolExecutor(min(16, 4 * cores()))  # uv mostly waits for the index
+    pool = ThreadPoolExecutor(min(16, cores() + 2))
     done: list[Work | Cell] = []
     locking = [pool.submit(lock, job) for job in jobs]
     try:

@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
+from itertools import accumulate, islice
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -31,6 +31,7 @@ from gpumatrix.run.records import Work, not_run
 T = TypeVar("T")
 INSTALLERS = 2
 LOOK_AHEAD = 16
+SECONDS_TO_COLLECT = 1.0  # about what a further process takes before it can run a test of the same file
 
 Left = tuple[Work, str | None]  # a job, or one of its tests, that the deadline cut off
 
@@ -64,6 +65,8 @@ class Schedule:
         self._not_installed = deque(self._groups)
         self._ready: dict[tuple[int, int], deque[Task]] = {}  # by the positions of the environment and of the job
         self._running: Counter[tuple[int, int]] = Counter()
+        self._began: dict[tuple[int, int], float] = {}  # a job's latest cell
+        self._took: dict[tuple[str, str | None], float] = {}  # by file and test; with no test, the file's latest
         self._events: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._left: dict[tuple[int, str | None], Left] = {(id(work), None): (work, None) for work in works}
         self._installing = 0
@@ -78,7 +81,7 @@ class Schedule:
             stack.callback(self._stop)
             while not has_passed(deadline) and self._start_what_can(pool):
                 with suppress(queue.Empty):
-                    self._events.get(timeout=deadline and max(0, deadline - time.monotonic()))()
+                    self._events.get(timeout=0.1)()  # time alone can make a job worth another process
         return list(self._left.values())
 
     def _stop(self) -> None:
@@ -87,14 +90,15 @@ class Schedule:
 
     def _start_what_can(self, pool: ThreadPoolExecutor) -> bool:
         slots = self._executor.slots.count
-        while self._ready and self._running.total() < slots:
+        while self._running.total() < slots and (worthy := list(filter(self._is_worth_a_slot, self._ready))):
             # Each slot keeps a warm process of its own, and none waits for a parent that another is starting.
             busy = Counter(self._groups[position].family for position, _ in self._running)
-            place = min(self._ready, key=lambda one: (one in self._running, busy[self._groups[one[0]].family], one))
+            place = min(worthy, key=lambda one: (one in self._running, busy[self._groups[one[0]].family], one))
             task = self._ready[place].popleft()
             if not self._ready[place]:
                 del self._ready[place]
             self._running[place] += 1
+            self._began[place] = time.monotonic()
             group = self._groups[place[0]]
             future = pool.submit(run_cell, group.works[place[1]], task, self._executor)
             self._then(future, partial(self._cell_ended, group, place[1], task))
@@ -108,6 +112,15 @@ class Schedule:
             group.made = pool.submit(install, group.lock, group.held)
             self._then(group.made, partial(self._installed, group))
         return bool(self._running or self._installing)
+
+    def _is_worth_a_slot(self, place: tuple[int, int]) -> bool:
+        """Not if the processes that have collected its file will be through with it before a new one has."""
+        if place not in self._running:
+            return True
+        path, so_far = self._ready[place][0].job.target.path, time.monotonic() - self._began[place]
+        unknown = max(self._took.get((path, None), 0), so_far)
+        ends = accumulate((self._took.get((path, task.test), unknown) for task in self._ready[place]), initial=so_far)
+        return any(end > SECONDS_TO_COLLECT * self._running[place] for end in ends)
 
     def _next_to_install(self) -> _Group:
         """Of the next few with one torch, one that lets another parent start, while there are slots for that."""
@@ -145,6 +158,8 @@ class Schedule:
         work = group.works[number]
         self._running -= Counter([(group.position, number)])
         group.unfinished -= 1
+        for test in (task.test, None) if task.test else ():  # a job's first cell also had to collect the file
+            self._took[work.job.target.path, test] = finished.cell.seconds or 0
         del self._left[id(work), task.test]
         others = tests_found(work, task.test, finished)
         self._listener.found_tests(len(others))

@@ -10,6 +10,7 @@ import os
 import socket
 from typing import Any
 
+from .bytecode import borrow
 from .channel import Channel
 from .record import Record
 from .supervisor import fork_supervised
@@ -23,6 +24,7 @@ def main() -> None:
         inherited = serve(task, channel)  # returns in each child, which has a lifeline of its own
         task, channel = _start()
         inherited.adopt(task)
+    borrow(task["bytecode"])
     os.chdir(task["cwd"])
     record = Record(task)
     if task["is_script"]:

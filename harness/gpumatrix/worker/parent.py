@@ -8,6 +8,7 @@ import sys
 from importlib import import_module
 from typing import Any
 
+from .bytecode import compile_torch
 from .channel import Channel
 from .forkable import Seeds, descriptors, obstacle
 from .hidden import DYNAMO, Hidden
@@ -42,6 +43,7 @@ class Inherited:
 
 def serve(task: dict[str, Any], channel: Channel) -> Inherited:
     """Returns in each child, with its lifeline and output in place."""
+    compile_torch(task["bytecode"], task["preload"], task["cores"])
     inherited = Inherited(task)
     before = descriptors()
     if not task["is_script"]:
