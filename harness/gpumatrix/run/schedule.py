@@ -125,10 +125,10 @@ class Schedule:
     def _next_to_install(self) -> _Group:
         """Of the next few with one torch, one that lets another parent start, while there are slots for that."""
         first = self._not_installed[0]
-        if len(self._open) > self._executor.slots.count:
-            return first
         near = islice(self._not_installed, LOOK_AHEAD)
-        alike = (one for one in near if one.lock.versions.get("torch") == first.lock.versions.get("torch"))
+        alike = [one for one in near if one.lock.versions.get("torch") == first.lock.versions.get("torch")]
+        if len({one.family for one in alike} & set(self._open)) > self._executor.slots.count:
+            return first
         return min(alike, key=lambda one: self._open[one.family])
 
     def _has_room_for(self, group: _Group) -> bool:
