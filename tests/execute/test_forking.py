@@ -236,3 +236,20 @@ def test_a_forked_crash_or_hang_harms_no_other_cell(user, stack):
         "test_hangs": "timed-out",
         "test_last": "pass",
     }
+
+
+def test_a_long_test_does_not_keep_the_rest_of_its_file_from_a_free_slot(user, stack, tmp_path):
+    user.write(
+        "test_waits.py",
+        f"""
+        import os, time, torch
+        def test_first(): pass
+        def test_quick(): pass
+        def test_waits():
+            while not os.access({str(tmp_path / "done")!r}, os.F_OK):
+                time.sleep(0.05)
+        def test_last(): os.mkdir({str(tmp_path / "done")!r})
+        """,
+    )
+    ran = user.run("test_waits.py", *STACK, "--jobs", 2, "--timeout", 60)
+    assert [cell["verdict"] for cell in ran.cells] == ["pass"] * 4

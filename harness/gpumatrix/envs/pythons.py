@@ -68,7 +68,7 @@ def obtain(candidate: Interpreter | str) -> Interpreter:
 def inspect(path: str) -> Interpreter:
     if path == OWN.path:
         return OWN
-    code = "import platform, sysconfig; print(platform.python_version()); print(sysconfig.get_path('stdlib'))"
+    code = "import os, sys; print(sys.version.split()[0]); print(os.path.dirname(os.__file__))"
     try:
         said = subprocess.check_output([path, "-IBc", code], text=True, stderr=subprocess.DEVNULL, timeout=60)
         found = Interpreter(path, *said.splitlines()[-2:])

@@ -81,7 +81,7 @@ def _compile(files: Sequence[str], processes: int) -> None:
 
 
 def _is_empty(folder: str) -> bool:
-    return set(os.listdir(folder)) <= {SOURCES}
+    return all(name.startswith(".") for name in os.listdir(folder))
 
 
 def _other_releases(folder: str) -> list[str]:
@@ -97,10 +97,15 @@ def _link_alike(other: str, folder: str, sources: str) -> None:
     for inner, _, names in os.walk(other):
         inner = inner[len(other) :]
         for name in names:
-            source = f"{inner}/{name.partition('.')[0]}.py"
+            source, compiled = f"{inner}/{name.partition('.')[0]}.py", f"{inner}/{name}"
             with suppress(OSError):
-                # pytest does not correct the file's name in the modules that it has rewritten.
-                is_plain = name.endswith(".pyc") and "-pytest-" not in name
-                if is_plain and os.path.samefile(other_sources + source, sources + source):
+                if _was_made_from(other + compiled, other_sources + source, sources + source):
                     os.makedirs(folder + inner, exist_ok=True)
-                    os.link(f"{other}{inner}/{name}", f"{folder}{inner}/{name}")
+                    os.link(other + compiled, folder + compiled)
+
+
+def _was_made_from(compiled: str, its_source: str, source: str) -> bool:
+    """Python's own check is not enough: releases unpacked in one second often differ in a file of one size."""
+    # pytest does not correct the file's name in the modules that it has rewritten.
+    is_plain = compiled.endswith(".pyc") and "-pytest-" not in os.path.basename(compiled)
+    return is_plain and os.path.samefile(its_source, source) and os.path.getmtime(compiled) > os.path.getmtime(source)
