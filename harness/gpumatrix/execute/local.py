@@ -73,7 +73,7 @@ class Executor:
             done = self._try(task, gpus, shared)
             report = done.outcome.report
             if report and report.finished and shared.level >= Level.TORCH:
-                self._sharing.learn(task.job.target, report.lazy_imports)
+                self._sharing.learn(task, report)
             if not (report and report.unshared and done.is_sound):
                 return done
             task = replace(task, test=report.test or task.test)

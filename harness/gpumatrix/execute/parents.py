@@ -15,7 +15,7 @@ from gpumatrix.execute.process import Worker
 from gpumatrix.model.lock import Environment
 
 IDLE_KEPT = 2
-_LOADED_WITH_TORCH = ("torch", "nvidia-", "numpy", "setuptools", "sympy", "tqdm", "typing-extensions")
+_LOADED_WITH_TORCH = ("torch", "nvidia-", "numpy", "tqdm", "typing-extensions")
 
 
 def family(versions: Mapping[str, str]) -> Hashable:

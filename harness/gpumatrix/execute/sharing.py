@@ -1,19 +1,23 @@
 """How much start-up a cell shares with others. The worker gives up any of it that might change the outcome."""
 
 import threading
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from contextlib import suppress
 from enum import IntEnum
 from pathlib import Path
 
+import msgspec
 from msgspec import Struct
 
 from gpumatrix.execute.prelude import prelude_of
 from gpumatrix.execute.task import Conditions, Task, conftests
 from gpumatrix.machine.paths import cache_dir, write_atomically
 from gpumatrix.model.digest import digest
+from gpumatrix.model.outcome import WorkerReport
 from gpumatrix.model.target import Target
-from gpumatrix.worker.hidden import DYNAMO, LAZY_LIBRARIES
+from gpumatrix.worker.imports import LAZY_LIBRARIES
+
+_LATE_LINES = msgspec.json.Decoder(tuple[str | None, tuple[str, ...]])
 
 
 class Level(IntEnum):
@@ -28,8 +32,13 @@ class Level(IntEnum):
 class Shared(Struct, frozen=True):
     level: Level = Level.NOTHING
     preload: tuple[str, ...] = ()  # for a parent that many environments share
-    ahead: tuple[str, ...] = ()
-    on_a_guess: bool = False  # it preloads torch._dynamo, which nearly any use of transformers or diffusers imports
+    expected: tuple[str, ...] = ()  # what will probably be imported, and is worth compiling beforehand
+    ahead: tuple[str, ...] = ()  # for all tests of the file
+    late: tuple[str, ...] = ()  # for this test
+
+    @property
+    def imports(self) -> dict[str, object]:
+        return {"ahead": self.ahead, "late": self.late}
 
 
 class Sharing:
@@ -37,7 +46,7 @@ class Sharing:
         self._conditions = conditions
         self._given_up: dict[Hashable, Level] = {}
         self._ahead: dict[str, tuple[str, ...]] = {}
-        self._wrong_guesses: set[Hashable] = set()
+        self._late: dict[Path, _Late] = {}
         self._changing = threading.Lock()
 
     def most_for(self, task: Task) -> Shared:
@@ -47,37 +56,70 @@ class Sharing:
             return Shared()
         most = Level.AHEAD if prelude.may_import_ahead else Level.TORCH
         level = min(most, *(self._given_up.get(_scope(task, test), most) for test in (None, task.test)))
-        ahead = self._learnt(target) if level is Level.AHEAD else ()
         preload = prelude.through_torch if level >= Level.TORCH else ()
-        is_likely = any(name.partition(".")[0] in LAZY_LIBRARIES for name in prelude.libraries)
-        has_reason = (is_likely and _scope(task, None) not in self._wrong_guesses) or DYNAMO in ahead
-        if preload and level is Level.AHEAD and has_reason and _scope(task, task.test) not in self._wrong_guesses:
-            return Shared(level, (*preload, DYNAMO), ahead, on_a_guess=True)
-        return Shared(level, preload, tuple(name for name in ahead if name != DYNAMO))
+        # Nearly any use of these imports torch._dynamo, or sympy, which is most of it.
+        uses_dynamo = any(name.partition(".")[0] in LAZY_LIBRARIES for name in prelude.libraries)
+        expected = (*preload, "torch._dynamo") if uses_dynamo else preload
+        if level < Level.AHEAD:
+            return Shared(level, preload, expected)
+        return Shared(level, preload, expected, self._learnt(target), self._late_of(task).likely(task.test))
 
     def give_up(self, task: Task, test: str | None, shared: Shared) -> None:
         """With no `test`, for all of the target's."""
-        if shared.on_a_guess:
-            self._wrong_guesses |= {_scope(task, None), _scope(task, test)}
+        if shared.late:
+            self._late_of(task).was_wrong(task.test)
         else:
             self._given_up[_scope(task, test)] = Level(max(shared.level - 1, 0))
 
-    def learn(self, target: Target, lazy_imports: Iterable[str]) -> None:
+    def learn(self, task: Task, report: WorkerReport) -> None:
         """What a test imported as it ran; kept from one run to the next."""
-        with self._changing:
+        target = task.job.target
+        with self._changing, suppress(OSError):
             known = self._learnt(target)
-            self._ahead[target.path] = tuple(dict.fromkeys((*known, *lazy_imports)))
+            self._ahead[target.path] = tuple(dict.fromkeys((*known, *report.lazy_imports)))
             if self._ahead[target.path] != known:
-                with suppress(OSError):
-                    write_atomically(_kept_in(target), "\n".join(self._ahead[target.path]).encode())
+                write_atomically(_kept_in(cache_dir(), target), "\n".join(self._ahead[target.path]).encode())
+            for test in {task.test, report.test} if len(report.tests) > 1 else ():
+                self._late_of(task).learn(test, report.late_imports)
 
     def _learnt(self, target: Target) -> tuple[str, ...]:
         if target.path not in self._ahead:
             kept: tuple[str, ...] = ()
             with suppress(OSError):
-                kept = tuple(_kept_in(target).read_text("utf-8").split())
+                kept = tuple(_kept_in(cache_dir(), target).read_text("utf-8").split())
             self._ahead.setdefault(target.path, kept)
         return self._ahead[target.path]
+
+    def _late_of(self, task: Task) -> "_Late":
+        path = _kept_in(Path(task.environment.folder), task.job.target)
+        return self._late.get(path) or self._late.setdefault(path, _Late(path))
+
+
+class _Late:
+    """The large parts of torch that each test of one file imports in one environment."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._known: dict[str | None, tuple[str, ...]] = {}  # None: whichever test came first
+        self._latest: tuple[str, ...] = ()
+        self._may_guess = True
+        with suppress(OSError, msgspec.DecodeError):
+            self._known.update(_LATE_LINES.decode_lines(path.read_bytes()))
+
+    def likely(self, test: str | None) -> tuple[str, ...]:
+        return self._known.get(test, self._latest if self._may_guess else ())
+
+    def was_wrong(self, test: str | None) -> None:
+        self._may_guess = False
+        self._known.pop(test, None)
+
+    def learn(self, test: str | None, names: tuple[str, ...]) -> None:
+        self._latest = names
+        if self._known.get(test) != names:
+            self._known[test] = names
+            self._path.parent.mkdir(exist_ok=True)
+            with self._path.open("ab") as file:
+                file.write(msgspec.json.encode((test, names)) + b"\n")
 
 
 def _scope(task: Task, test: str | None) -> Hashable:
@@ -85,5 +127,5 @@ def _scope(task: Task, test: str | None) -> Hashable:
     return task.job.target.path, task.environment.versions.get("torch"), test
 
 
-def _kept_in(target: Target) -> Path:
-    return cache_dir() / "ahead" / digest(target.path, target.source_hash)
+def _kept_in(folder: Path, target: Target) -> Path:
+    return folder / "ahead" / digest(target.path, target.source_hash)

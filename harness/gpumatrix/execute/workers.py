@@ -36,14 +36,14 @@ class Workers:
     def begin(self, task: Task, gpus: list[Gpu], shared: Shared) -> Started:
         builder = task.builder and task.builder.folder
         where = task.environment.folder, task.environment.made, builder, tuple(gpus)
-        key = task.job.target, where, shared.level, shared.on_a_guess
+        key = task.job.target, where, shared.level
         with self._changing:
             started = next((one for one in self._idle if one.key == key), None)
             self._idle = [one for one in self._idle if one is not started]
         if started:
             started.scratch.report.unlink(missing_ok=True)
             with suppress(OSError):  # it has died, which waiting for it shows
-                started.worker.requests.send({"test": task.test, "done": task.done, "ahead": shared.ahead})
+                started.worker.requests.send({"test": task.test, "done": task.done, **shared.imports})
         started = started or self._start(key, task, gpus, shared)
         with self._changing:
             self._busy.add(started)
@@ -75,23 +75,24 @@ class Workers:
 
     def _start(self, key: Hashable, task: Task, gpus: list[Gpu], shared: Shared) -> Started:
         with ExitStack() as held:
-            parent = self._parent(held, task, gpus, shared.preload) if shared.preload else None
+            parent = self._parent(held, task, gpus, shared) if shared.preload else None
             own = self._scratch(held, task, parent)
-            told = instructions(task, self._conditions, own) | {"serve": shared.level > 0, "ahead": shared.ahead}
+            told = instructions(task, self._conditions, own) | {"serve": shared.level > 0, **shared.imports}
             worker = Worker(parent.launch if parent else self._fresh(task, own, gpus, told), told, self._stopping)
             held.callback(worker.close)
             return Started(key, worker, own, held.pop_all(), parent)
 
-    def _parent(self, held: ExitStack, task: Task, gpus: list[Gpu], preload: tuple[str, ...]) -> Parent | None:
+    def _parent(self, held: ExitStack, task: Task, gpus: list[Gpu], shared: Shared) -> Parent | None:
         def start(its_held: ExitStack) -> Worker:
             own = self._scratch(its_held, task, None)
-            told = surroundings(task, own, own.mirror) | {"preload": preload, "cores": cores()}
+            told = surroundings(task, own, own.mirror) | {"preload": shared.preload, "expected": shared.expected}
+            told["cores"] = cores()
             return Worker(self._fresh(task, own, gpus, told), told, self._stopping)
 
         target, environment = task.job.target, task.environment
         interpreter = next(iter(environment.bytecode.values()))
         kind = (
-            preload,
+            shared.preload,
             interpreter,
             target.is_script,
             target.in_corpus,

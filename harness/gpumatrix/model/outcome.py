@@ -36,6 +36,7 @@ class WorkerReport(Struct, frozen=True):
     forked: bool = False  # from a process that collected the tests
     unshared: str | None = None  # why a forked cell might not go as a fresh one would; it then has no outcome
     lazy_imports: tuple[str, ...] = ()
+    late_imports: tuple[str, ...] = ()  # and the large parts of torch
     inputs: dict[str, str | None] = {}  # local files that it loaded or looked for -> their hashes
 
 

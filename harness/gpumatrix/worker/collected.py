@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import json
 import os
 import shutil
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any
 
 from .channel import Channel
 from .forkable import Seeds, descriptors, obstacle
-from .hidden import Hidden, Lookups, Watch
+from .hidden import Hidden
+from .imports import LAZY_LIBRARIES, Lookups
 from .parent import Inherited
 from .record import Record
+from .seal import Watch
 from .supervisor import adopt_orphans, end_tree, wait_for
+
+# Large parts of torch that some tests import as they run. They change torch, so the other tests must do without.
+_LATE = ("torch._dynamo", "torch._inductor", "torch.distributed")
 
 
 class Collected:
@@ -20,11 +26,12 @@ class Collected:
         self._task, self._record, self._channel = task, record, channel
         self._inherited = Inherited.current
         self._seeds = self._inherited.seeds if self._inherited else Seeds()
-        self._ahead = Hidden(set(task["modules"]))
+        self._ahead = Hidden(set(task["modules"]), check_on_reveal=False)
         self._loaded: set[str] = set()
         self._descriptors = descriptors() if task["serve"] else set()
-        self._lookups = Lookups()
-        self._lookups.lazy_roots, self._lookups.known = [], self._loaded
+        self._lazy_imports: list[str] = []
+        self._late_imports: list[str] = []
+        self._left_over = os.path.join(task["scratch"], "request.json")
         record.on_import = self._seeds.notice if task["serve"] else None
 
     def next_test(self, tests: list[str]) -> str | None:
@@ -35,27 +42,8 @@ class Collected:
         if not request["serve"] or len(waiting) < 2 or self._obstacle():
             return self._begin(request, tests)
         self._record.update(forked=True)
-        adopt_orphans()
         self._load_ahead(request["ahead"])
-        folders = _Restorer(request["restored"], request["spare"])
-        facts = dict(self._record.facts)
-        while True:
-            child = self._seeds.fork()
-            if child == 0:
-                os.setpgid(0, 0)
-                self._record.take_over(facts)
-                return self._begin(request, tests)
-            status = wait_for(child)
-            end_tree(child)
-            try:
-                self._channel.send(os.waitstatus_to_exitcode(status))
-                request = {**request, **self._channel.receive()[0]}
-            except (EOFError, OSError):  # the harness has no more for this process
-                os._exit(0)
-            folders.restore()
-            self._record.update()
-            if self._load_ahead(request["ahead"]):
-                folders = _Restorer(request["restored"], request["spare"])
+        return self._begin(self._serve(request, late=[]), tests)
 
     def after_call(self) -> None:
         """Before fixtures undo their patches."""
@@ -64,10 +52,54 @@ class Collected:
     def after_test(self) -> None:
         for hidden in (self._ahead, *([self._inherited.hidden] if self._inherited else [])):
             hidden.check_all_needed()
-        self._record.update(lazy_imports=self._lookups.lazy_roots)
+        self._record.update(lazy_imports=self._lazy_imports, late_imports=self._late_imports)
 
     def watching_imports(self) -> AbstractContextManager[None]:
-        return self._lookups.installed() if self._task["serve"] else nullcontext()
+        return Lookups(self._note_import).installed() if self._task["serve"] else nullcontext()
+
+    def _note_import(self, name: str, importer: str | None) -> None:
+        if importer is None and name.startswith(_LATE):
+            self._ahead.check_unchanged()  # before torch's own patches can be taken for the test's
+            self._late_imports.append(name)
+        elif importer is None and name.partition(".")[0] in LAZY_LIBRARIES and name not in self._loaded:
+            self._lazy_imports.append(name)
+
+    def _serve(self, request: dict[str, Any], late: list[str]) -> dict[str, Any]:
+        """Returns in each fork that is a cell. Tests that import more of torch are served by a fork that has."""
+        adopt_orphans()
+        spare = os.path.join(request["spare"], str(len(late)))
+        folders = _Restorer(request["restored"], spare)
+        facts = dict(self._record.facts)
+        while True:
+            child = self._seeds.fork()
+            if child == 0:
+                os.setpgid(0, 0)
+                self._record.take_over(facts)
+                if request["late"] == late:
+                    return request
+                self._load_ahead(request["late"])
+                return self._serve(request, request["late"])
+            status = wait_for(child)
+            end_tree(child)
+            request = self._next_request(request, status)
+            if late and request["late"] != late:
+                with open(self._left_over, "w", encoding="utf-8") as file:
+                    json.dump(request, file)
+                os._exit(0)
+            folders.restore()
+            self._record.update()
+            if self._load_ahead(request["ahead"]):
+                folders = _Restorer(request["restored"], spare)
+
+    def _next_request(self, last: dict[str, Any], status: int) -> dict[str, Any]:
+        with suppress(FileNotFoundError), open(self._left_over, encoding="utf-8") as file:
+            os.remove(self._left_over)
+            return dict(json.load(file))
+        try:
+            self._channel.send(os.waitstatus_to_exitcode(status))
+            return {**last, **self._channel.receive()[0]}
+        except (EOFError, OSError):  # the harness has no more for this process
+            os._exit(0)
 
     def _begin(self, request: dict[str, Any], tests: list[str]) -> str | None:
         self._channel.close()
@@ -88,7 +120,7 @@ class Collected:
             Watch.give_up(f"importing ahead raised {type(error).__name__}")
         if found := self._obstacle():
             Watch.give_up(f"after importing ahead, {found}")
-        self._ahead.hide(check_on_reveal=False)
+        self._ahead.hide()
         return True
 
 

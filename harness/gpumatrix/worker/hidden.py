@@ -7,140 +7,118 @@ seen, or if it ends without having asked for them.
 
 from __future__ import annotations
 
-import builtins
 import gc
-import os
 import sys
-import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import Any
 
-from .snapshot import Snapshot
-
-# They import their parts on first use by design, in whatever order a program happens to need them.
-LAZY_LIBRARIES = ("transformers", "diffusers")
-DYNAMO = "torch._dynamo"
-
-
-class Watch:
-    """What the process has done that an import could notice. `Record` fills it in from audit events."""
-
-    variables_set = 0
-    give_up: Callable[[str], NoReturn]
-
-
-class Lookups:
-    """First on sys.meta_path, it sees each import and each question to importlib.metadata, and answers none."""
-
-    def __init__(self) -> None:
-        self.modules: dict[str, None] = {}
-        self.distributions: set[str | None] = set()  # None stands for all of them
-        self.lazy_roots: list[str] | None = None  # imports that no other import caused, where they are wanted
-        self.known: Collection[str] = ()
-
-    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
-        self.modules[name] = None
-        is_lazy = name == DYNAMO or name.partition(".")[0] in LAZY_LIBRARIES
-        if is_lazy and self.lazy_roots is not None and name not in self.known and not _inside_an_import():
-            self.lazy_roots.append(name)
-
-    def find_distributions(self, context: Any = None) -> tuple[()]:
-        self.distributions.add(getattr(context, "name", None))
-        return ()
-
-    @contextmanager
-    def installed(self) -> Iterator[None]:
-        sys.meta_path.insert(0, self)
-        try:
-            yield
-        finally:
-            sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not self]
+from .imports import LAZY_LIBRARIES, Causes, Lookups, namespace_of
+from .seal import Seal, Watch
 
 
 class Hidden:
-    """Stages of modules. Importing any module of a stage reveals it, and the stages before it."""
+    """Importing one of them reveals those that its import would have loaded, and no others."""
 
-    def __init__(self, installed: Collection[str]) -> None:
-        self.lookups = Lookups()
-        self._installed = installed  # top-level names; the standard library is never hidden
-        self._stages: list[dict[str, ModuleType]] = []
-        self._stage_of: dict[str, int] = {}
-        self._revealed = 0
-        self._seal: _Seal | None = None
-        self._check_on_reveal = False
+    def __init__(self, installed: Collection[str], *, check_on_reveal: bool) -> None:
+        self._causes = Causes()
+        self.lookups = Lookups(self._causes.note)
+        self._installed = installed  # top-level names
+        self._modules: dict[str, ModuleType] = {}
+        self._waiting: set[str] = set()
+        self._detached: set[str] = set()  # taken out of their packages
+        self._seal: Seal | None = None
+        self._check_on_reveal = check_on_reveal
+        self._is_checked = True
 
     def load(self, names: Sequence[str], *, optional: bool = False) -> None:
-        """Leaves them, and the earlier stages, in view until `hide`."""
-        self._reveal_through(len(self._stages) - 1)
+        """Leaves them, and those loaded before, in view until `hide`."""
+        self._show(set(self._waiting))
         before = set(sys.modules)
-        with self.lookups.installed(), _without_collection():
+        with self.lookups.installed(), self._causes.of_statements(), _without_collection():
             for name in names:
                 try:
                     import_module(name)
                 except ModuleNotFoundError as error:  # names are learnt on other releases too
                     if not (optional and f"{name}.".startswith(f"{error.name}.")):
                         raise
-                appeared = sys.modules.keys() - before
-                before |= appeared
-                if new := sorted(key for key in appeared if key.partition(".")[0] in self._installed):
-                    self._stage_of.update(dict.fromkeys(new, len(self._stages)))
-                    self._stages.append({key: sys.modules[key] for key in new})
+                self._causes.note_folders(name)
+        for name in sorted(sys.modules.keys() - before):
+            parent = name.rpartition(".")[0]
+            if name not in self._causes.loaded and parent in self._modules:  # an alias, or a part of an extension
+                self._causes.note(name, parent)
+            if name in self._causes.loaded and not self._is_standard(name.partition(".")[0]):
+                self._modules[name] = sys.modules[name]
+        self._causes.forget_all_but_loaded()
 
-    def hide(self, *, check_on_reveal: bool) -> None:
-        namespaces = _namespaces(self._installed)
-        for stage in self._stages:
-            for name, module in stage.items():
-                parent, _, child = name.rpartition(".")
-                if parent not in stage and _namespace(sys.modules.get(parent)).get(child) is module:
-                    del _namespace(sys.modules[parent])[child]
-        for name in self._stage_of:
+    def hide(self) -> None:
+        for name, module in self._modules.items():
+            parent, _, child = name.rpartition(".")
+            comes_with_parent = parent in self._modules and name in self._causes.imports.get(parent, ())
+            if not comes_with_parent and namespace_of(sys.modules.get(parent)).get(child) is module:
+                del namespace_of(sys.modules[parent])[child]
+                self._detached.add(name)
+        for name in self._modules:
             sys.modules.pop(name, None)
-        self._revealed, self._check_on_reveal = 0, check_on_reveal
+        sys.path[:] = [folder for folder in sys.path if folder not in self._causes.folders]
+        self._waiting = set(self._modules)
         sys.meta_path[:] = [self, *(finder for finder in sys.meta_path if finder is not self)]
-        self._seal = _Seal(namespaces, self.lookups.modules, self._stage_of)
+        self._seal = Seal(self._installed, self.lookups.modules, self._modules)
 
-    def rebase(self) -> None:
+    def rebase(self, moved: Callable[[str], str]) -> None:
         """After a fork has moved to its own environment and folders."""
+        self._causes.folders = {moved(folder): how for folder, how in self._causes.folders.items()}
         if self._seal:
             self._seal.note_surroundings()
 
     def check_unchanged(self) -> None:
-        if self._stages and self._seal and (change := self._seal.broken_by()):
+        """What the cell changes after it has been shown its last module, no import could have seen."""
+        if not self._is_checked and self._seal and (change := self._seal.broken_by()):
             Watch.give_up(change)
+        self._is_checked = True
 
     def check_all_needed(self) -> None:
-        for stage in self._stages[self._revealed :]:
-            if unasked := next((name for name in stage if name.partition(".")[0] not in LAZY_LIBRARIES), None):
-                Watch.give_up(f"it never imported {unasked}")
+        tops = {name: name.partition(".")[0] for name in self._waiting}
+        if unasked := [name for name, top in tops.items() if top in self._installed and top not in LAZY_LIBRARIES]:
+            Watch.give_up(f"it never imported {min(unasked)}")
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if self._stage_of.get(name, -1) < self._revealed:
+        if name not in self._waiting:
             return None
-        real = _namespace(self._stages[self._stage_of[name]][name]).get("__spec__")
+        if "." not in name and name not in self._installed and not PathFinder.find_spec(name):
+            return None  # from a folder that another hidden module puts on sys.path
+        real = namespace_of(self._modules[name]).get("__spec__")
         spec = ModuleSpec(name, _Revealer(self, name, real), origin=getattr(real, "origin", None))  # type: ignore[arg-type]
         spec.submodule_search_locations = getattr(real, "submodule_search_locations", None)
         return spec
 
     def reveal(self, name: str) -> None:
+        self._is_checked = False
         if self._check_on_reveal:
             self.check_unchanged()
-        self._reveal_through(self._stage_of[name])
-        sys.modules[name] = self._stages[self._stage_of[name]][name]
+        self._show(self._causes.brought_by(name, self._waiting) & self._waiting)
+        sys.modules[name] = self._modules[name]
 
-    def _reveal_through(self, last: int) -> None:
-        for stage in self._stages[self._revealed : last + 1]:
-            sys.modules.update(stage)
-            for name, module in stage.items():
-                parent, _, child = name.rpartition(".")
-                if parent not in stage:
-                    _namespace(sys.modules.get(parent)).setdefault(child, module)
-        self._revealed = max(self._revealed, last + 1)
-        if self._revealed == len(self._stages):
+    def _show(self, names: set[str]) -> None:
+        self._waiting -= names
+        sys.modules.update({name: self._modules[name] for name in sorted(names)})
+        for name in names & self._detached:
+            parent, _, child = name.rpartition(".")
+            namespace_of(sys.modules.get(parent)).setdefault(child, self._modules[name])
+        for folder, (importer, is_first) in self._causes.folders.items():
+            if importer in names and folder not in sys.path:
+                sys.path.insert(0 if is_first else len(sys.path), folder)
+                if self._seal:
+                    self._seal.expect_folder(folder)
+        if not self._waiting:
             sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not self]
+
+    def _is_standard(self, top: str) -> bool:
+        """The standard library is never hidden. Python 3.9 has no list of it."""
+        return top not in self._installed and top in getattr(sys, "stdlib_module_names", (top,))
 
 
 class _Revealer:
@@ -160,53 +138,6 @@ class _Revealer:
         return getattr(self._real and self._real.loader, attribute)
 
 
-class _Seal:
-    """The state in which the hidden modules were imported."""
-
-    def __init__(
-        self, namespaces: dict[str, dict[str, Any]], looked_up: Collection[str], hidden: Collection[str]
-    ) -> None:
-        self._snapshot = Snapshot(namespaces)
-        self._tops = {name.partition(".")[0] for name in looked_up}
-        self._not_found = {name for name in self._tops if name not in sys.modules and name not in hidden}
-        self._present = {name: sys.modules.get(name, self) for name in self._tops}
-        self._import = builtins.__import__
-        self._finders = list(sys.meta_path)
-        self._errors = _error_filters()
-        self.note_surroundings()
-
-    def note_surroundings(self) -> None:
-        self._variables_set = Watch.variables_set
-        self._path = set(sys.path)
-
-    def broken_by(self) -> str | None:
-        if Watch.variables_set != self._variables_set:
-            return "it set an environment variable"
-        if builtins.__import__ is not self._import or any(map(self._is_foreign, sys.meta_path[: _path_finder()])):
-            return "it changed the import system"
-        if any(entry not in self._errors for entry in _error_filters()):
-            return "it turned warnings into errors"
-        last = max((place for place, folder in enumerate(sys.path) if folder in self._path), default=len(sys.path))
-        for folder in set(sys.path) - self._path:
-            # A folder at the end, as setuptools adds one, can only supply what was looked for in vain.
-            at_stake = self._tops if sys.path.index(folder) < last else self._not_found
-            with suppress(OSError):
-                if shadow := at_stake.intersection(name.partition(".")[0] for name in _importable(folder or ".")):
-                    return f"it has its own {min(shadow)}"
-        for name, was in self._present.items():
-            now = sys.modules.get(name, self)
-            if now is not was and not _was_really_imported(name, now):
-                return f"it replaced {name} in sys.modules"
-        for name, was_replaced in self._snapshot.changes():
-            if was_replaced or name.partition(".")[0] not in LAZY_LIBRARIES:  # they cache what they have looked up
-                return f"it patched {name}"
-        return None
-
-    def _is_foreign(self, finder: object) -> bool:
-        ours = isinstance(finder, (Hidden, Lookups)) or type(finder).__name__ == "AssertionRewritingHook"
-        return not ours and finder not in self._finders
-
-
 @contextmanager
 def _without_collection() -> Iterator[None]:
     """Imports make many objects and little garbage. Not `gc.disable`, which a library may call for itself."""
@@ -218,48 +149,3 @@ def _without_collection() -> Iterator[None]:
         gc.freeze()
         if gc.get_threshold()[0] == 0:
             gc.set_threshold(*usual)
-
-
-def _namespace(module: object) -> dict[str, Any]:
-    return object.__getattribute__(module, "__dict__") if issubclass(type(module), ModuleType) else {}
-
-
-def _namespaces(installed: Collection[str]) -> dict[str, dict[str, Any]]:
-    """Those that a test would patch. Comparing all of torch's would cost more than the test."""
-
-    def is_watched(name: str) -> bool:
-        top = name.partition(".")[0]
-        if top in ("pytest", "_pytest", "pluggy"):
-            return False
-        public = "._" not in name and name.count(".") <= 2
-        return top in LAZY_LIBRARIES or (public and (top in installed or top == "importlib"))
-
-    return {name: _namespace(module) for name, module in list(sys.modules.items()) if is_watched(name)}
-
-
-def _was_really_imported(name: str, module: object) -> bool:
-    spec = _namespace(module).get("__spec__")
-    return bool(spec and (spec.origin or spec.submodule_search_locations) and spec.name == name)
-
-
-def _importable(folder: str) -> Iterator[str]:
-    for name in os.listdir(folder):
-        if name.endswith((".py", ".so")) or os.path.exists(os.path.join(folder, name, "__init__.py")):
-            yield name
-
-
-def _path_finder() -> int:
-    return next((place for place, finder in enumerate(sys.meta_path) if finder is PathFinder), len(sys.meta_path))
-
-
-def _error_filters() -> list[object]:
-    return [entry for entry in warnings.filters if entry[0] == "error"]
-
-
-def _inside_an_import() -> bool:
-    frame: Any = sys._getframe()
-    while frame:
-        if frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__") != "__main__":
-            return True
-        frame = frame.f_back
-    return False

@@ -11,7 +11,7 @@ from typing import Any
 from .bytecode import compile_torch
 from .channel import Channel
 from .forkable import Seeds, descriptors, obstacle
-from .hidden import DYNAMO, Hidden
+from .hidden import Hidden
 
 # They note the interpreter's place, or a scratch folder's, when they are imported.
 _KNOW_PLACES = ("sys", "site", "sysconfig", "tempfile", "multiprocessing.spawn", "multiprocessing.process")
@@ -21,7 +21,7 @@ class Inherited:
     current: Inherited | None = None
 
     def __init__(self, task: dict[str, Any]) -> None:
-        self.hidden = Hidden(set(task["modules"]))
+        self.hidden = Hidden(set(task["modules"]), check_on_reveal=True)
         self.seeds = Seeds()
         self._places = task["places"]
 
@@ -37,24 +37,24 @@ class Inherited:
             if _moved(value, moves) != value:
                 os.environ[key] = _moved(value, moves)
         sys.path_importer_cache.clear()
-        self.hidden.rebase()
+        self.hidden.rebase(lambda folder: _moved(folder, moves))
         Inherited.current = self
 
 
 def serve(task: dict[str, Any], channel: Channel) -> Inherited:
     """Returns in each child, with its lifeline and output in place."""
-    compile_torch(task["bytecode"], task["preload"], task["cores"])
+    compile_torch(task["bytecode"], task["expected"], task["cores"])
     inherited = Inherited(task)
     before = descriptors()
     if not task["is_script"]:
         with inherited.hidden.lookups.installed():
             _import_pytest()
     for name in task["preload"]:
-        inherited.hidden.load([name], optional=name == DYNAMO)
+        inherited.hidden.load([name])
         inherited.seeds.notice()
     refusal = obstacle(before, on_gpu=task["on_gpu"])
     channel.send({"refusal": refusal, **_depends_on(inherited.hidden, task)})
-    inherited.hidden.hide(check_on_reveal=True)
+    inherited.hidden.hide()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while True:
         try:

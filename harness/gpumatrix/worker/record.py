@@ -11,8 +11,8 @@ from contextlib import suppress
 from json import dumps
 from typing import Any, NoReturn
 
-from .hidden import Watch
 from .inputs import Inputs
+from .seal import Watch
 
 MESSAGE_LIMIT = 20_000
 CHAIN_LIMIT = 8

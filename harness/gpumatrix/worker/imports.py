@@ -1,0 +1,113 @@
+"""Watches imports: what was looked for, what a test imported as it ran, and which import caused which."""
+
+from __future__ import annotations
+
+import builtins
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from types import ModuleType
+from typing import Any
+
+# They import their parts on first use by design, in whatever order a program happens to need them.
+LAZY_LIBRARIES = ("transformers", "diffusers")
+
+
+class Lookups:
+    """First on sys.meta_path, it sees each import and each question to importlib.metadata, and answers none."""
+
+    def __init__(self, on_import: Callable[[str, str | None], None]) -> None:
+        """`on_import` is told of each module that is about to load, and of the module whose import asks for it."""
+        self.modules: set[str] = set()
+        self.distributions: set[str | None] = set()  # None stands for all of them
+        self._on_import = on_import
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        self.modules.add(name)
+        asking = sys._getframe(1).f_back
+        if asking and asking.f_code.co_name == "_find_and_load_unlocked":  # not importlib.util.find_spec
+            self._on_import(name, _being_imported())
+
+    def find_distributions(self, context: Any = None) -> tuple[()]:
+        self.distributions.add(getattr(context, "name", None))
+        return ()
+
+    @contextmanager
+    def installed(self) -> Iterator[None]:
+        sys.meta_path.insert(0, self)
+        try:
+            yield
+        finally:
+            sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not self]
+
+
+class Causes:
+    """What the import of each module brings with it. It may miss a cause, which costs only a rerun."""
+
+    def __init__(self) -> None:
+        self.imports: dict[str | None, set[str]] = defaultdict(set)
+        self.loaded: set[str] = set()  # as against put into sys.modules by other code
+        self.folders: dict[str, tuple[str | None, bool]] = {}  # added to sys.path: by whom, and whether in front
+        self._path: list[str] = []
+
+    def note(self, name: str, importer: str | None) -> None:
+        self.loaded.add(name)
+        self.imports[importer].add(name)
+
+    def brought_by(self, name: str, among: Collection[str]) -> set[str]:
+        found, waiting = {name}, [name]
+        while waiting:
+            one = waiting.pop()
+            for other in (one.rpartition(".")[0], *self.imports.get(one, ())):
+                # An import that failed half way is not among the modules, but may have left some.
+                if other not in found and (other in among or (other in self.loaded and other not in sys.modules)):
+                    found.add(other)
+                    waiting.append(other)
+        return found
+
+    def forget_all_but_loaded(self) -> None:
+        for names in self.imports.values():
+            names &= self.loaded
+
+    @contextmanager
+    def of_statements(self) -> Iterator[None]:
+        """No finder hears of a statement whose module has been loaded already."""
+        real, self._path = builtins.__import__, list(sys.path)
+
+        def watched(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
+            if builtins.__import__ is real:  # a library has kept this function
+                return real(name, globals, locals, fromlist, level)
+            importer = _being_imported()
+            self.note_folders(importer)
+            module = real(name, globals, locals, fromlist, level)
+            name = namespace_of(module).get("__name__", "") if level else name
+            self.note_folders(name)
+            self.imports[importer].update((name, *(f"{name}.{one}" for one in fromlist or ())))
+            return module
+
+        builtins.__import__ = watched
+        try:
+            yield
+        finally:
+            if builtins.__import__ is watched:
+                builtins.__import__ = real
+
+    def note_folders(self, importer: str | None) -> None:
+        if sys.path != self._path:
+            self.folders.update({one: (importer, one == sys.path[0]) for one in sys.path if one not in self._path})
+            self._path = list(sys.path)
+
+
+def namespace_of(module: object) -> dict[str, Any]:
+    return object.__getattribute__(module, "__dict__") if issubclass(type(module), ModuleType) else {}
+
+
+def _being_imported() -> str | None:
+    frame: Any = sys._getframe(2)
+    while frame:
+        spec = frame.f_globals.get("__spec__") if frame.f_code.co_name == "<module>" else None
+        if spec and getattr(spec, "_initializing", False):
+            return str(spec.name)
+        frame = frame.f_back
+    return None
