@@ -15,7 +15,7 @@ from gpumatrix.machine.paths import cache_dir, write_atomically
 from gpumatrix.model.digest import digest
 from gpumatrix.model.outcome import WorkerReport
 from gpumatrix.model.target import Target
-from gpumatrix.worker.imports import LAZY_LIBRARIES
+from gpumatrix.worker.imports import DYNAMO, LAZY_LIBRARIES
 
 _LATE_LINES = msgspec.json.Decoder(tuple[str | None, tuple[str, ...]])
 
@@ -59,7 +59,7 @@ class Sharing:
         preload = prelude.through_torch if level >= Level.TORCH else ()
         # Nearly any use of these imports torch._dynamo, or sympy, which is most of it.
         uses_dynamo = any(name.partition(".")[0] in LAZY_LIBRARIES for name in prelude.libraries)
-        expected = (*preload, "torch._dynamo") if uses_dynamo else preload
+        expected = (*preload, DYNAMO) if uses_dynamo else preload
         if level < Level.AHEAD:
             return Shared(level, preload, expected)
         return Shared(level, preload, expected, self._learnt(target), self._late_of(task).likely(task.test))

@@ -11,14 +11,14 @@ from typing import Any
 from .channel import Channel
 from .forkable import Seeds, descriptors, obstacle
 from .hidden import Hidden
-from .imports import LAZY_LIBRARIES, Lookups
+from .imports import DYNAMO, LAZY_LIBRARIES, Lookups
 from .parent import Inherited
 from .record import Record
 from .seal import Watch
 from .supervisor import adopt_orphans, end_tree, wait_for
 
 # Large parts of torch that some tests import as they run. They change torch, so the other tests must do without.
-_LATE = ("torch._dynamo", "torch._inductor", "torch.distributed")
+_LATE = (DYNAMO, "torch._inductor", "torch.distributed")
 
 
 class Collected:

@@ -16,7 +16,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
-from .imports import LAZY_LIBRARIES, Causes, Lookups, namespace_of
+from .imports import DYNAMO, LAZY_LIBRARIES, Causes, Lookups, namespace_of
 from .seal import Seal, Watch
 
 
@@ -30,6 +30,7 @@ class Hidden:
         self._modules: dict[str, ModuleType] = {}
         self._waiting: set[str] = set()
         self._detached: set[str] = set()  # taken out of their packages
+        self._wrapped: dict[str, tuple[object, object]] = {}  # torch's functions without and with torch._dynamo
         self._seal: Seal | None = None
         self._check_on_reveal = check_on_reveal
         self._is_checked = True
@@ -37,7 +38,7 @@ class Hidden:
     def load(self, names: Sequence[str], *, optional: bool = False) -> None:
         """Leaves them, and those loaded before, in view until `hide`."""
         self._show(set(self._waiting))
-        before = set(sys.modules)
+        before, of_torch = set(sys.modules), dict(_torch())
         with self.lookups.installed(), self._causes.of_statements(), _without_collection():
             for name in names:
                 try:
@@ -53,6 +54,10 @@ class Hidden:
             if name in self._causes.loaded and not self._is_standard(name.partition(".")[0]):
                 self._modules[name] = sys.modules[name]
         self._causes.forget_all_but_loaded()
+        if DYNAMO in self._modules and DYNAMO not in before:
+            self._wrapped = {
+                key: (was, _torch()[key]) for key, was in of_torch.items() if _torch().get(key, was) is not was
+            }
 
     def hide(self) -> None:
         for name, module in self._modules.items():
@@ -64,6 +69,8 @@ class Hidden:
         for name in self._modules:
             sys.modules.pop(name, None)
         sys.path[:] = [folder for folder in sys.path if folder not in self._causes.folders]
+        # Its wrappers import it when they are called, so it would seem to be needed by a cell that only sets a seed.
+        _torch().update({key: was for key, (was, _) in self._wrapped.items()})
         self._waiting = set(self._modules)
         sys.meta_path[:] = [self, *(finder for finder in sys.meta_path if finder is not self)]
         self._seal = Seal(self._installed, self.lookups.modules, self._modules)
@@ -113,6 +120,9 @@ class Hidden:
                 sys.path.insert(0 if is_first else len(sys.path), folder)
                 if self._seal:
                     self._seal.expect_folder(folder)
+        for key, (was, wrapper) in self._wrapped.items() if DYNAMO in names else ():
+            if self._seal and _torch().get(key) is was:
+                self._seal.snapshot.assign("torch", key, wrapper)
         if not self._waiting:
             sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not self]
 
@@ -136,6 +146,10 @@ class _Revealer:
 
     def __getattr__(self, attribute: str) -> Any:
         return getattr(self._real and self._real.loader, attribute)
+
+
+def _torch() -> dict[str, Any]:
+    return namespace_of(sys.modules.get("torch"))
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from typing import Any
 
 # They import their parts on first use by design, in whatever order a program happens to need them.
 LAZY_LIBRARIES = ("transformers", "diffusers")
+DYNAMO = "torch._dynamo"
 
 
 class Lookups:

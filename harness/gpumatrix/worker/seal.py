@@ -26,7 +26,7 @@ class Seal:
     """The state in which the hidden modules were imported."""
 
     def __init__(self, installed: Collection[str], looked_up: Collection[str], hidden: Mapping[str, object]) -> None:
-        self._snapshot = Snapshot(_namespaces({**sys.modules, **hidden}, installed))
+        self.snapshot = Snapshot(_namespaces({**sys.modules, **hidden}, installed))
         self._tops = {name.partition(".")[0] for name in looked_up}
         self._not_found = {name for name in self._tops if name not in sys.modules and name not in hidden}
         self._present = {name: sys.modules.get(name, self) for name in self._tops}
@@ -60,7 +60,7 @@ class Seal:
             now = sys.modules.get(name, self)
             if now is not was and not _was_really_imported(name, now):
                 return f"it replaced {name} in sys.modules"
-        for name, was_replaced in self._snapshot.changes():
+        for name, was_replaced in self.snapshot.changes():
             if was_replaced or name.partition(".")[0] not in LAZY_LIBRARIES:  # they cache what they have looked up
                 return f"it patched {name}"
         return None

@@ -16,6 +16,11 @@ class Snapshot:
         self._counters = [_counter(namespace) for namespace in namespaces.values()] if _HAS_COUNTERS else []
         self._counts = [counter.value for counter in self._counters]
 
+    def assign(self, module: str, key: str, value: object) -> None:
+        """Makes a change that does not count."""
+        now, was = next((now, was) for name, now, was in self._kept if name == module)
+        now[key] = was[key] = value
+
     def changes(self) -> Iterator[tuple[str, bool]]:
         """Each changed module, and whether a public name was replaced; if not, one was added."""
         for at in range(len(self._kept)):
