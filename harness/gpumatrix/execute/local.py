@@ -39,7 +39,7 @@ class Executor:
         self.stopping = threading.Event()
         self.slots = Slots(jobs, gpus, self.stopping)
         self._forks = isolation is Isolation.FORK and sys.platform == "linux"
-        self._sharing = Sharing(conditions)
+        self.sharing = Sharing(conditions)
         self._workers = Workers(conditions, jobs, self.stopping)
 
     def __enter__(self) -> Self:
@@ -69,15 +69,15 @@ class Executor:
 
     def _share(self, task: Task, gpus: list[Gpu], *, fresh: bool) -> Try:
         while True:
-            shared = self._sharing.most_for(task) if self._forks and not fresh else Shared()
+            shared = self.sharing.most_for(task) if self._forks and not fresh else Shared()
             done = self._try(task, gpus, shared)
             report = done.outcome.report
             if report and report.finished and shared.level >= Level.TORCH:
-                self._sharing.learn(task, report)
+                self.sharing.learn(task, report)
             if not (report and report.unshared and done.is_sound):
                 return done
             task = replace(task, test=report.test or task.test)
-            self._sharing.give_up(task, report.test, shared)
+            self.sharing.give_up(task, report.test, shared)
 
     def _try(self, task: Task, gpus: list[Gpu], shared: Shared) -> Try:
         limit = self.conditions.limit(task.job.target)

@@ -1,7 +1,7 @@
 """How much start-up a cell shares with others. The worker gives up any of it that might change the outcome."""
 
 import threading
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from enum import IntEnum
 from pathlib import Path
@@ -63,6 +63,11 @@ class Sharing:
         if level < Level.AHEAD:
             return Shared(level, preload, expected)
         return Shared(level, preload, expected, self._learnt(target), self._late_of(task).likely(task.test))
+
+    def in_order(self, task: Task, tests: Iterable[str]) -> list[str]:
+        """Tests that import the same come together, beginning with those like the one that has just run."""
+        late = self._late_of(task)
+        return sorted(tests, key=lambda test: (late.likely(test) != late.likely(task.test), late.likely(test)))
 
     def give_up(self, task: Task, test: str | None, shared: Shared) -> None:
         """With no `test`, for all of the target's."""

@@ -31,7 +31,7 @@ from gpumatrix.run.records import Work, not_run
 T = TypeVar("T")
 INSTALLERS = 2
 LOOK_AHEAD = 16
-SECONDS_TO_COLLECT = 1.0  # about what a further process takes before it can run a test of the same file
+SECONDS_TO_COLLECT = 1.5  # about what a further process takes before it can run a test of the same file
 
 Left = tuple[Work, str | None]  # a job, or one of its tests, that the deadline cut off
 
@@ -163,7 +163,7 @@ class Schedule:
         del self._left[id(work), task.test]
         others = tests_found(work, task.test, finished)
         self._listener.found_tests(len(others))
-        for test in others:
+        for test in self._executor.sharing.in_order(task, others):
             self._add(group, number, replace(task, test=test, done=()))
         self._keep(finished.cell)
         self._close_if_finished(group)

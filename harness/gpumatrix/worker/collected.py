@@ -11,7 +11,7 @@ from typing import Any
 from .channel import Channel
 from .forkable import Seeds, descriptors, obstacle
 from .hidden import Hidden
-from .imports import DYNAMO, LAZY_LIBRARIES, Lookups
+from .imports import DYNAMO, LAZY_LIBRARIES, Lookups, being_imported
 from .parent import Inherited
 from .record import Record
 from .seal import Watch
@@ -57,11 +57,11 @@ class Collected:
     def watching_imports(self) -> AbstractContextManager[None]:
         return Lookups(self._note_import).installed() if self._task["serve"] else nullcontext()
 
-    def _note_import(self, name: str, importer: str | None) -> None:
-        if importer is None and name.startswith(_LATE):
+    def _note_import(self, name: str) -> None:
+        if name.startswith(_LATE) and not being_imported():
             self._ahead.check_unchanged()  # before torch's own patches can be taken for the test's
             self._late_imports.append(name)
-        elif importer is None and name.partition(".")[0] in LAZY_LIBRARIES and name not in self._loaded:
+        elif name.partition(".")[0] in LAZY_LIBRARIES and name not in self._loaded and not being_imported():
             self._lazy_imports.append(name)
 
     def _serve(self, request: dict[str, Any], late: list[str]) -> dict[str, Any]:

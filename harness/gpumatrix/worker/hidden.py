@@ -110,19 +110,21 @@ class Hidden:
         sys.modules[name] = self._modules[name]
 
     def _show(self, names: set[str]) -> None:
+        if not self._seal:
+            return
         self._waiting -= names
         sys.modules.update({name: self._modules[name] for name in sorted(names)})
         for name in names & self._detached:
             parent, _, child = name.rpartition(".")
-            namespace_of(sys.modules.get(parent)).setdefault(child, self._modules[name])
+            if child not in (namespace := namespace_of(sys.modules.get(parent))):
+                self._seal.snapshot.assign(namespace, child, self._modules[name])
         for folder, (importer, is_first) in self._causes.folders.items():
             if importer in names and folder not in sys.path:
                 sys.path.insert(0 if is_first else len(sys.path), folder)
-                if self._seal:
-                    self._seal.expect_folder(folder)
+                self._seal.expect_folder(folder)
         for key, (was, wrapper) in self._wrapped.items() if DYNAMO in names else ():
-            if self._seal and _torch().get(key) is was:
-                self._seal.snapshot.assign("torch", key, wrapper)
+            if _torch().get(key) is was:
+                self._seal.snapshot.assign(_torch(), key, wrapper)
         if not self._waiting:
             sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not self]
 

@@ -18,8 +18,8 @@ DYNAMO = "torch._dynamo"
 class Lookups:
     """First on sys.meta_path, it sees each import and each question to importlib.metadata, and answers none."""
 
-    def __init__(self, on_import: Callable[[str, str | None], None]) -> None:
-        """`on_import` is told of each module that is about to load, and of the module whose import asks for it."""
+    def __init__(self, on_import: Callable[[str], None]) -> None:
+        """`on_import` is told of each module that is about to load."""
         self.modules: set[str] = set()
         self.distributions: set[str | None] = set()  # None stands for all of them
         self._on_import = on_import
@@ -28,7 +28,7 @@ class Lookups:
         self.modules.add(name)
         asking = sys._getframe(1).f_back
         if asking and asking.f_code.co_name == "_find_and_load_unlocked":  # not importlib.util.find_spec
-            self._on_import(name, _being_imported())
+            self._on_import(name)
 
     def find_distributions(self, context: Any = None) -> tuple[()]:
         self.distributions.add(getattr(context, "name", None))
@@ -52,9 +52,9 @@ class Causes:
         self.folders: dict[str, tuple[str | None, bool]] = {}  # added to sys.path: by whom, and whether in front
         self._path: list[str] = []
 
-    def note(self, name: str, importer: str | None) -> None:
+    def note(self, name: str, importer: str | None = None) -> None:
         self.loaded.add(name)
-        self.imports[importer].add(name)
+        self.imports[importer or being_imported()].add(name)
 
     def brought_by(self, name: str, among: Collection[str]) -> set[str]:
         found, waiting = {name}, [name]
@@ -79,7 +79,7 @@ class Causes:
         def watched(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
             if builtins.__import__ is real:  # a library has kept this function
                 return real(name, globals, locals, fromlist, level)
-            importer = _being_imported()
+            importer = (_initializing(globals) if globals and globals is locals else None) or being_imported()
             self.note_folders(importer)
             module = real(name, globals, locals, fromlist, level)
             name = namespace_of(module).get("__name__", "") if level else name
@@ -104,11 +104,16 @@ def namespace_of(module: object) -> dict[str, Any]:
     return object.__getattribute__(module, "__dict__") if issubclass(type(module), ModuleType) else {}
 
 
-def _being_imported() -> str | None:
-    frame: Any = sys._getframe(2)
+def being_imported() -> str | None:
+    """The innermost module whose body is running."""
+    frame: Any = sys._getframe(1)
     while frame:
-        spec = frame.f_globals.get("__spec__") if frame.f_code.co_name == "<module>" else None
-        if spec and getattr(spec, "_initializing", False):
-            return str(spec.name)
+        if frame.f_code.co_name == "<module>" and (name := _initializing(frame.f_globals)):
+            return name
         frame = frame.f_back
     return None
+
+
+def _initializing(namespace: dict[str, Any]) -> str | None:
+    spec: Any = namespace.get("__spec__")
+    return str(spec.name) if getattr(spec, "_initializing", False) else None

@@ -11,15 +11,22 @@ from typing import Any
 
 class Snapshot:
     def __init__(self, namespaces: dict[str, dict[str, Any]]) -> None:
-        self._kept = [(name, namespace, namespace.copy()) for name, namespace in namespaces.items()]
+        distinct = {id(namespace): (name, namespace) for name, namespace in namespaces.items()}  # some are aliases
+        self._place = {identity: at for at, identity in enumerate(distinct)}
+        self._kept = [(name, namespace, namespace.copy()) for name, namespace in distinct.values()]
         # Comparing a dict counts references to its values, and a fork pays for that with a copy of their pages.
-        self._counters = [_counter(namespace) for namespace in namespaces.values()] if _HAS_COUNTERS else []
+        self._counters = [_counter(namespace) for _, namespace in distinct.values()] if _HAS_COUNTERS else []
         self._counts = [counter.value for counter in self._counters]
 
-    def assign(self, module: str, key: str, value: object) -> None:
+    def assign(self, namespace: dict[str, Any], key: str, value: object) -> None:
         """Makes a change that does not count."""
-        now, was = next((now, was) for name, now, was in self._kept if name == module)
-        now[key] = was[key] = value
+        at = self._place.get(id(namespace))
+        is_unchanged = at is not None and _HAS_COUNTERS and self._counters[at].value == self._counts[at]
+        namespace[key] = value
+        if at is not None:
+            self._kept[at][2][key] = value
+            if is_unchanged:
+                self._counts[at] = self._counters[at].value
 
     def changes(self) -> Iterator[tuple[str, bool]]:
         """Each changed module, and whether a public name was replaced; if not, one was added."""
