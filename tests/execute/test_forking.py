@@ -1,6 +1,7 @@
 """Forking must never change a verdict. Tiny packages named torch and transformers import as the real ones do."""
 
 import os
+from collections import Counter
 
 import pytest
 
@@ -24,6 +25,7 @@ default_generator = Generator()
 default_generator.seed()
 
 def manual_seed(value): default_generator.value = value
+def load(): return "nested" in state
 def add(a, b): return a + b
 """
 TRANSFORMERS = """
@@ -40,6 +42,18 @@ torch.registered = True
 class Model:
     accelerated = importlib.util.find_spec("accelerator") is not None
     fast, mode, imported_in = transformers.FAST, os.environ.get("MODE"), os.getpid()
+"""
+# As the real one does, it loads a package that others need too, extends sys.path, and wraps a function of torch.
+DYNAMO = """
+import os, sys, common, torch, torch.shapes
+sys.path.append(os.path.join(os.path.dirname(__file__), "_vendor"))
+import vendored
+torch.state.append("nested")
+IMPORTED_IN = os.getpid()
+def manual_seed(value, real=torch.manual_seed):
+    import torch._dynamo
+    real(value)
+torch.manual_seed = manual_seed
 """
 STACK = ("--with", "torch==2.4.1", "--with", "transformers==1.0")
 
@@ -95,6 +109,34 @@ AWKWARD = {
             transformers.FAST = True
             assert transformers.Model.fast is True
         """,
+    "test_late.py": """
+        import os, pytest, torch, transformers
+
+        def compiled():
+            import torch._dynamo
+
+        def test_pass_first(): compiled()
+        def test_pass_second(): compiled(); assert torch.load() and torch.manual_seed.__module__ == "torch._dynamo"
+        def test_pass_vendored_once_imported(): compiled(); import vendored
+        def test_fail_vendored_too_early():
+            try: import common, vendored
+            except ImportError: vendored = None
+            compiled()
+            assert vendored
+
+        def test_fail_submodule_too_early(): import common; torch.shapes; compiled()
+        """,
+    **{
+        f"test_late_{name}.py": f"""
+            import pytest, torch, transformers
+
+            @pytest.mark.parametrize("number", range(2))
+            def test_pass_imports_it(number): import torch._dynamo
+
+            def test_fail_never_imports_it(): {statement}; assert torch.load()
+            """
+        for name, statement in {"common": "import common", "seed": "torch.manual_seed(0)"}.items()
+    },
     "extra/accelerator.py": "",
     "test_longer_path.py": """
         import os, sys, pytest, torch, transformers
@@ -152,7 +194,10 @@ AWKWARD = {
 @pytest.fixture
 def stack(index):
     index.add("helper", "1.0")
-    index.add("torch", "2.4.1", TORCH, files={"torch/checkpoint.py": ""}, requires=["helper"])
+    index.add("common", "1.0")
+    parts = {"checkpoint.py": "", "shapes.py": "", "_dynamo.py": DYNAMO, "_vendor/vendored.py": ""}
+    files = {f"torch/{name}": code for name, code in parts.items()}
+    index.add("torch", "2.4.1", TORCH, files=files, requires=["helper", "common"])
     for version in ("1.0", "2.0"):
         index.add("transformers", version, TRANSFORMERS, files={"transformers/modeling.py": MODELING})
     return index
@@ -168,7 +213,7 @@ def test_awkward_code_gets_the_verdicts_of_a_fresh_interpreter(user, stack, pyth
         user.write(name, code)
     targets = [name for name in AWKWARD if os.path.basename(name).startswith(("test_", "pass_", "fail_"))]
     ran = user.run(*targets, *STACK, "--with", "early", "--with", "setter", "--jobs", 1)
-    assert len(ran.cells) == 32
+    assert len(ran.cells) == 43
     assert ran.verdicts() == {case: "failed" if "fail_" in case else "pass" for case in ran.verdicts()}
     assert {cell["isolation"] for cell in ran.cells if cell["verdict"] == "failed"} == {"fresh"}
 
@@ -253,3 +298,32 @@ def test_a_long_test_does_not_keep_the_rest_of_its_file_from_a_free_slot(user, s
     )
     ran = user.run("test_waits.py", *STACK, "--jobs", 2, "--timeout", 60)
     assert [cell["verdict"] for cell in ran.cells] == ["pass"] * 4
+
+
+def test_tests_that_import_more_of_torch_share_that_among_themselves(user, stack, tmp_path):
+    user.write(
+        "test_some.py",
+        f"""
+        import pytest, torch, transformers
+
+        @pytest.mark.parametrize("number", range(6))
+        def test_it(number):
+            if number % 2:
+                from torch import _dynamo
+                with open({str(tmp_path / "seen")!r}, "a") as file:
+                    print(_dynamo.IMPORTED_IN, file=file)
+            assert torch.load() == bool(number % 2)
+        """,
+    )
+    for _ in range(2):  # the first run learns which they are
+        (tmp_path / "seen").write_text("")
+        ran = user.run("test_some.py", *STACK, "--jobs", 1, "--force")
+        assert [(cell["verdict"], cell["isolation"]) for cell in ran.cells] == [("pass", "fork")] * 6
+    assert list(Counter((tmp_path / "seen").read_text().split()).values()) == [3]
+
+
+def test_a_plugin_that_loads_one_of_torchs_dependencies_does_not_bring_torch(user, stack):
+    stack.add("plugin", "1.0", "import os, helper\nos.environ['MODE'] = 'x'")
+    user.write("pytest.ini", "[pytest]\naddopts = -p plugin")
+    user.write("test_mode.py", "import torch\ndef test_it(): assert torch.MODE is None")
+    assert user.run("test_mode.py", *STACK, "--with", "plugin").cells[0]["verdict"] == "failed"

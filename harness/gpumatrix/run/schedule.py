@@ -1,14 +1,13 @@
 """Keeps the slots busy: installs the next environments while cells run in the earlier ones."""
 
 import queue
-import time
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import accumulate, islice
+from itertools import islice
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -26,12 +25,12 @@ from gpumatrix.model.lock import Environment, Lock
 from gpumatrix.run.budget import has_passed
 from gpumatrix.run.listener import Listener
 from gpumatrix.run.one_cell import Finished, run_cell
+from gpumatrix.run.pace import Pace
 from gpumatrix.run.records import Work, not_run
 
 T = TypeVar("T")
 INSTALLERS = 2
 LOOK_AHEAD = 16
-SECONDS_TO_COLLECT = 1.5  # about what a further process takes before it can run a test of the same file
 
 Left = tuple[Work, str | None]  # a job, or one of its tests, that the deadline cut off
 
@@ -65,8 +64,7 @@ class Schedule:
         self._not_installed = deque(self._groups)
         self._ready: dict[tuple[int, int], deque[Task]] = {}  # by the positions of the environment and of the job
         self._running: Counter[tuple[int, int]] = Counter()
-        self._began: dict[tuple[int, int], float] = {}  # a job's latest cell
-        self._took: dict[tuple[str, str | None], float] = {}  # by file and test; with no test, the file's latest
+        self._pace = Pace()
         self._events: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._left: dict[tuple[int, str | None], Left] = {(id(work), None): (work, None) for work in works}
         self._installing = 0
@@ -98,7 +96,7 @@ class Schedule:
             if not self._ready[place]:
                 del self._ready[place]
             self._running[place] += 1
-            self._began[place] = time.monotonic()
+            self._pace.started(place, self._running[place])
             group = self._groups[place[0]]
             future = pool.submit(run_cell, group.works[place[1]], task, self._executor)
             self._then(future, partial(self._cell_ended, group, place[1], task))
@@ -114,13 +112,7 @@ class Schedule:
         return bool(self._running or self._installing)
 
     def _is_worth_a_slot(self, place: tuple[int, int]) -> bool:
-        """Not if the processes that have collected its file will be through with it before a new one has."""
-        if place not in self._running:
-            return True
-        path, so_far = self._ready[place][0].job.target.path, time.monotonic() - self._began[place]
-        unknown = max(self._took.get((path, None), 0), so_far)
-        ends = accumulate((self._took.get((path, task.test), unknown) for task in self._ready[place]), initial=so_far)
-        return any(end > SECONDS_TO_COLLECT * self._running[place] for end in ends)
+        return self._pace.is_worth_a_slot(place, self._running[place], self._ready[place])
 
     def _next_to_install(self) -> _Group:
         """Of the next few with one torch, one that lets another parent start, while there are slots for that."""
@@ -158,8 +150,7 @@ class Schedule:
         work = group.works[number]
         self._running -= Counter([(group.position, number)])
         group.unfinished -= 1
-        for test in (task.test, None) if task.test else ():  # a job's first cell also had to collect the file
-            self._took[work.job.target.path, test] = finished.cell.seconds or 0
+        self._pace.ended(task, finished.cell.seconds or 0)
         del self._left[id(work), task.test]
         others = tests_found(work, task.test, finished)
         self._listener.found_tests(len(others))
