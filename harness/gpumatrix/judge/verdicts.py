@@ -18,7 +18,7 @@ from gpumatrix.model.target import Header
 from gpumatrix.model.words import Category, Verdict
 
 # Part of every reuse key: raise it with any change, here or in the worker, that could change a verdict.
-RULES = 2
+RULES = 3
 
 _PHASES = ("setup", "call", "teardown")
 _INSTALLED_AS = {"PIL": "pillow", "cv2": "opencv-python", "sklearn": "scikit-learn", "yaml": "pyyaml", "awq": "autoawq"}
