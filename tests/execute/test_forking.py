@@ -7,7 +7,7 @@ import pytest
 
 TORCH = """
 import multiprocessing, os, random, sys, tempfile
-import helper
+import helper, torch._C
 try:
     import optional
 except ImportError:
@@ -30,17 +30,19 @@ def add(a, b): return a + b
 """
 TRANSFORMERS = """
 import importlib
-FAST = False
+FAST = _available = False
 def __getattr__(name):
     if name != "Model":
         raise AttributeError(name)
     return importlib.import_module("transformers.modeling").Model
 """
 MODELING = """
-import importlib.util, os, torch.checkpoint, transformers
+import importlib.util, logging.config, os, warnings, common, torch.checkpoint, transformers
+warnings.warn("deprecated")
 torch.registered = True
 class Model:
     accelerated = importlib.util.find_spec("accelerator") is not None
+    available, dtype = transformers._available, torch._C.get_default_dtype()
     fast, mode, imported_in = transformers.FAST, os.environ.get("MODE"), os.getpid()
 """
 # As the real one does, it loads a package that others need too, extends sys.path, and wraps a function of torch.
@@ -108,6 +110,54 @@ AWKWARD = {
         def test_pass_patch_before_lazy_import():
             transformers.FAST = True
             assert transformers.Model.fast is True
+        """,
+    **{
+        f"undone/test_{name}.py": f"""
+            import logging, os, warnings, pytest, torch, transformers
+
+            @pytest.mark.parametrize("number", range(2))
+            def test_pass_plain(number): transformers.Model
+
+            def test_fail_it(request):
+                {code}
+            """
+        for name, code in {
+            "warning": "with warnings.catch_warnings(): warnings.simplefilter('error'); import_model()",
+            "flag": "transformers.FAST = 1; was = transformers.Model.fast; transformers.FAST = False; assert not was",
+            "stub": "request.getfixturevalue('no_common'); import_model()",
+            "teardown": "os.environ['MODE'] = 'x'; request.getfixturevalue('checks_last')",
+            "private": "transformers._available = True; assert not transformers.Model.available",
+            "dtype": "torch._C.dtype = 16; assert transformers.Model.dtype == 32",
+            "standard": "logging.config; transformers.Model",
+        }.items()
+    },
+    "undone/conftest.py": """
+        import builtins, sys, pytest, torch, transformers
+
+        def import_model():
+            try: transformers.Model
+            except (ImportError, Warning): pass
+            assert "transformers.modeling" in sys.modules
+
+        def pytest_configure(): builtins.import_model = import_model
+
+        @pytest.fixture
+        def no_common(monkeypatch): monkeypatch.setitem(sys.modules, "common", None)
+
+        @pytest.fixture
+        def checks_last():
+            yield
+            assert transformers.Model.mode is None
+        """,
+    "test_circle.py": """
+        import pytest, torch, transformers
+
+        @pytest.mark.parametrize("number", range(2))
+        def test_pass_from_one_end(number): import transformers.one, transformers.other
+
+        def test_fail_from_the_other():
+            try: import transformers.other
+            except ImportError: pytest.fail("circular", pytrace=False)
         """,
     "test_late.py": """
         import os, pytest, torch, transformers
@@ -195,11 +245,19 @@ AWKWARD = {
 def stack(index):
     index.add("helper", "1.0")
     index.add("common", "1.0")
-    parts = {"checkpoint.py": "", "shapes.py": "", "_dynamo.py": DYNAMO, "_vendor/vendored.py": ""}
+    parts = {
+        "checkpoint.py": "",
+        "shapes.py": "",
+        "_C.py": "dtype = 32\ndef get_default_dtype(): return dtype",
+        "_dynamo.py": DYNAMO,
+        "_vendor/vendored.py": "",
+    }
     files = {f"torch/{name}": code for name, code in parts.items()}
     index.add("torch", "2.4.1", TORCH, files=files, requires=["helper", "common"])
     for version in ("1.0", "2.0"):
-        index.add("transformers", version, TRANSFORMERS, files={"transformers/modeling.py": MODELING})
+        parts = {"modeling": MODELING, "one": "X = 1; from .other import Y", "other": "from .one import X; Y = 1"}
+        files = {f"transformers/{name}.py": code for name, code in parts.items()}
+        index.add("transformers", version, TRANSFORMERS, files=files)
     return index
 
 
@@ -213,7 +271,7 @@ def test_awkward_code_gets_the_verdicts_of_a_fresh_interpreter(user, stack, pyth
         user.write(name, code)
     targets = [name for name in AWKWARD if os.path.basename(name).startswith(("test_", "pass_", "fail_"))]
     ran = user.run(*targets, *STACK, "--with", "early", "--with", "setter", "--jobs", 1)
-    assert len(ran.cells) == 43
+    assert len(ran.cells) == 67
     assert ran.verdicts() == {case: "failed" if "fail_" in case else "pass" for case in ran.verdicts()}
     assert {cell["isolation"] for cell in ran.cells if cell["verdict"] == "failed"} == {"fresh"}
 

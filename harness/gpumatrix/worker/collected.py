@@ -26,7 +26,7 @@ class Collected:
         self._task, self._record, self._channel = task, record, channel
         self._inherited = Inherited.current
         self._seeds = self._inherited.seeds if self._inherited else Seeds()
-        self._ahead = Hidden(set(task["modules"]), check_on_reveal=False)
+        self._ahead = Hidden(set(task["modules"]), is_for_parent=False)
         self._loaded: set[str] = set()
         self._descriptors = descriptors() if task["serve"] else set()
         self._lazy_imports: list[str] = []
@@ -52,6 +52,7 @@ class Collected:
     def after_test(self) -> None:
         for hidden in (self._ahead, *([self._inherited.hidden] if self._inherited else [])):
             hidden.check_all_needed()
+        self._ahead.check_unchanged()
         self._record.update(lazy_imports=self._lazy_imports, late_imports=self._late_imports)
 
     def watching_imports(self) -> AbstractContextManager[None]:
@@ -120,6 +121,7 @@ class Collected:
             Watch.give_up(f"importing ahead raised {type(error).__name__}")
         if found := self._obstacle():
             Watch.give_up(f"after importing ahead, {found}")
+        self._seeds.notice()
         self._ahead.hide()
         return True
 

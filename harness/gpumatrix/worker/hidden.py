@@ -23,7 +23,7 @@ from .seal import Seal, Watch
 class Hidden:
     """Importing one of them reveals those that its import would have loaded, and no others."""
 
-    def __init__(self, installed: Collection[str], *, check_on_reveal: bool) -> None:
+    def __init__(self, installed: Collection[str], *, is_for_parent: bool) -> None:
         self._causes = Causes()
         self.lookups = Lookups(self._causes.note)
         self._installed = installed  # top-level names
@@ -32,7 +32,8 @@ class Hidden:
         self._detached: set[str] = set()  # taken out of their packages
         self._wrapped: dict[str, tuple[object, object]] = {}  # torch's functions without and with torch._dynamo
         self._seal: Seal | None = None
-        self._check_on_reveal = check_on_reveal
+        self._is_for_parent = is_for_parent
+        self._checked_at: object = None
         self._is_checked = True
 
     def load(self, names: Sequence[str], *, optional: bool = False) -> None:
@@ -51,9 +52,8 @@ class Hidden:
             parent = name.rpartition(".")[0]
             if name not in self._causes.loaded and parent in self._modules:  # an alias, or a part of an extension
                 self._causes.note(name, parent)
-            if name in self._causes.loaded and not self._is_standard(name.partition(".")[0]):
+            if name in self._causes.loaded and self._is_to_hide(name):
                 self._modules[name] = sys.modules[name]
-        self._causes.forget_all_but_loaded()
         if DYNAMO in self._modules and DYNAMO not in before:
             self._wrapped = {
                 key: (was, _torch()[key]) for key, was in of_torch.items() if _torch().get(key, was) is not was
@@ -82,7 +82,6 @@ class Hidden:
             self._seal.note_surroundings()
 
     def check_unchanged(self) -> None:
-        """What the cell changes after it has been shown its last module, no import could have seen."""
         if not self._is_checked and self._seal and (change := self._seal.broken_by()):
             Watch.give_up(change)
         self._is_checked = True
@@ -95,18 +94,28 @@ class Hidden:
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if name not in self._waiting:
             return None
-        if "." not in name and name not in self._installed and not PathFinder.find_spec(name):
-            return None  # from a folder that another hidden module puts on sys.path
         real = namespace_of(self._modules[name]).get("__spec__")
+        if "." not in name and name not in self._installed and not _is_found(name, real):
+            return None  # it may be from a folder that another hidden module puts on sys.path
         spec = ModuleSpec(name, _Revealer(self, name, real), origin=getattr(real, "origin", None))  # type: ignore[arg-type]
         spec.submodule_search_locations = getattr(real, "submodule_search_locations", None)
         return spec
 
     def reveal(self, name: str) -> None:
-        self._is_checked = False
-        if self._check_on_reveal:
-            self.check_unchanged()
-        self._show(self._causes.brought_by(name, self._waiting) & self._waiting)
+        brought = self._causes.brought_by(name, self._waiting)
+        if brought is None:
+            Watch.give_up(f"importing {name} first may be circular")
+        brought &= self._waiting
+        if stubs := [one for one in brought if one in sys.modules]:
+            Watch.give_up(f"it has its own {min(stubs)}")
+        if any(one.partition(".")[0] in self._installed for one in brought):
+            self._is_checked = False
+            # One line of a test may import a hundred modules. The first is checked now, and the others at its end.
+            line = None if self._is_for_parent else self._line_of_the_test()
+            if line is None or line != self._checked_at:
+                self._checked_at = line
+                self.check_unchanged()
+        self._show(brought)
         sys.modules[name] = self._modules[name]
 
     def _show(self, names: set[str]) -> None:
@@ -128,9 +137,21 @@ class Hidden:
         if not self._waiting:
             sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not self]
 
-    def _is_standard(self, top: str) -> bool:
-        """The standard library is never hidden. Python 3.9 has no list of it."""
-        return top not in self._installed and top in getattr(sys, "stdlib_module_names", (top,))
+    def _is_to_hide(self, name: str) -> bool:
+        origin = getattr(namespace_of(sys.modules[name]).get("__spec__"), "origin", None)
+        is_in_interpreter = origin in ("built-in", "frozen")
+        # A parent's are imported before a test begins, and it has to adjust some of the standard library in each fork.
+        return name.partition(".")[0] in self._installed or not (self._is_for_parent or is_in_interpreter)
+
+    def _line_of_the_test(self) -> object:
+        """Where the innermost code that is not a library's has got to."""
+        frame: Any = sys._getframe()
+        while frame:
+            top = str(frame.f_globals.get("__name__")).partition(".")[0]
+            if top not in self._installed and top not in (__package__, "importlib"):
+                return frame.f_code, frame.f_lasti
+            frame = frame.f_back
+        return None
 
 
 class _Revealer:
@@ -148,6 +169,11 @@ class _Revealer:
 
     def __getattr__(self, attribute: str) -> Any:
         return getattr(self._real and self._real.loader, attribute)
+
+
+def _is_found(name: str, real: ModuleSpec | None) -> bool:
+    found = PathFinder.find_spec(name)
+    return bool(found and real and found.origin == real.origin)
 
 
 def _torch() -> dict[str, Any]:

@@ -47,29 +47,36 @@ class Causes:
     """What the import of each module brings with it. It may miss a cause, which costs only a rerun."""
 
     def __init__(self) -> None:
-        self.imports: dict[str | None, set[str]] = defaultdict(set)
+        self.imports: dict[str | None, dict[str, None]] = defaultdict(dict)  # in order
         self.loaded: set[str] = set()  # as against put into sys.modules by other code
         self.folders: dict[str, tuple[str | None, bool]] = {}  # added to sys.path: by whom, and whether in front
+        self._circles: set[tuple[str | None, str]] = set()  # a module, and one that it got half made
         self._path: list[str] = []
 
     def note(self, name: str, importer: str | None = None) -> None:
         self.loaded.add(name)
-        self.imports[importer or being_imported()].add(name)
+        self.imports[importer or being_imported()][name] = None
 
-    def brought_by(self, name: str, among: Collection[str]) -> set[str]:
-        found, waiting = {name}, [name]
-        while waiting:
-            one = waiting.pop()
-            for other in (one.rpartition(".")[0], *self.imports.get(one, ())):
-                # An import that failed half way is not among the modules, but may have left some.
-                if other not in found and (other in among or (other in self.loaded and other not in sys.modules)):
-                    found.add(other)
-                    waiting.append(other)
-        return found
+    def brought_by(self, name: str, among: Collection[str]) -> set[str] | None:
+        """None if it would come into a circle of imports by a way that has not been tried, and may fail."""
+        is_running: dict[str, bool] = {}
 
-    def forget_all_but_loaded(self) -> None:
-        for names in self.imports.values():
-            names &= self.loaded
+        def run(one: str) -> bool:
+            # An import that failed half way is not among the modules, but may have left some.
+            if one in is_running or not (one in among or (one in self.loaded and one not in sys.modules)):
+                return True
+            if not run(one.rpartition(".")[0]):
+                return False
+            if one in is_running:  # its package imported it
+                return True
+            is_running[one] = True
+            for other in self.imports.get(one, ()):
+                if not ((one, other) in self._circles if is_running.get(other) else run(other)):
+                    return False
+            is_running[one] = False
+            return True
+
+        return set(is_running) if run(name) else None
 
     @contextmanager
     def of_statements(self) -> Iterator[None]:
@@ -84,7 +91,10 @@ class Causes:
             module = real(name, globals, locals, fromlist, level)
             name = namespace_of(module).get("__name__", "") if level else name
             self.note_folders(name)
-            self.imports[importer].update((name, *(f"{name}.{one}" for one in fromlist or ())))
+            for one in filter(self.loaded.__contains__, (name, *(f"{name}.{part}" for part in fromlist or ()))):
+                self.imports[importer][one] = None
+                if _initializing(namespace_of(sys.modules.get(one))):
+                    self._circles.add((importer, one))
             return module
 
         builtins.__import__ = watched

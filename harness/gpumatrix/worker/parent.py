@@ -21,7 +21,7 @@ class Inherited:
     current: Inherited | None = None
 
     def __init__(self, task: dict[str, Any]) -> None:
-        self.hidden = Hidden(set(task["modules"]), check_on_reveal=True)
+        self.hidden = Hidden(set(task["modules"]), is_for_parent=True)
         self.seeds = Seeds()
         self._places = task["places"]
 

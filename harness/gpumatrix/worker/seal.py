@@ -33,6 +33,7 @@ class Seal:
         self._import = builtins.__import__
         self._finders = list(sys.meta_path)
         self._errors = _error_filters()
+        self._defaults = _torch_defaults()
         self.note_surroundings()
 
     def note_surroundings(self) -> None:
@@ -49,6 +50,8 @@ class Seal:
             return "it changed the import system"
         if any(entry not in self._errors for entry in _error_filters()):
             return "it turned warnings into errors"
+        if self._defaults and _torch_defaults() != self._defaults:
+            return "it changed torch's default dtype or device"
         last = max((place for place, folder in enumerate(sys.path) if folder in self._path), default=len(sys.path))
         for folder in set(sys.path) - self._path:
             # A folder at the end, as setuptools adds one, can only supply what was looked for in vain.
@@ -96,6 +99,12 @@ def _importable(folder: str) -> Iterator[str]:
 
 def _path_finder() -> int:
     return next((place for place, finder in enumerate(sys.meta_path) if finder is PathFinder), len(sys.meta_path))
+
+
+def _torch_defaults() -> list[object]:
+    """A default device is a mode on torch's function stack."""
+    core = namespace_of(sys.modules.get("torch._C"))
+    return [core[reader]() for reader in ("get_default_dtype", "_len_torch_function_stack") if reader in core]
 
 
 def _error_filters() -> list[object]:

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
+from .imports import LAZY_LIBRARIES
+
 
 class Snapshot:
     def __init__(self, namespaces: dict[str, dict[str, Any]]) -> None:
@@ -33,10 +35,15 @@ class Snapshot:
         for at in range(len(self._kept)):
             if not _HAS_COUNTERS or self._counters[at].value != self._counts[at]:
                 name, now, was = self._kept[at]
-                if any(now.get(key, was) is not value for key, value in was.items() if key[0] != "_"):
+                if any(now.get(key, was) is not value for key, value in was.items() if _is_setting(name, key, value)):
                     yield name, True
                 elif any(key[0] != "_" and not issubclass(type(now[key]), ModuleType) for key in now.keys() - was):
                     yield name, False
+
+
+def _is_setting(module: str, key: str, value: object) -> bool:
+    """Private names are mostly caches, but tests set flags like `_flash_attn_available` to steer an import."""
+    return key[0] != "_" or (type(value) in (bool, str) and module.partition(".")[0] in LAZY_LIBRARIES)
 
 
 def _counter(namespace: dict[str, Any]) -> ctypes.c_uint64:
