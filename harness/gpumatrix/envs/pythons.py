@@ -70,7 +70,7 @@ def inspect(path: str) -> Interpreter:
         return OWN
     code = "import os, sys; print(sys.version.split()[0]); print(os.path.dirname(os.__file__))"
     try:
-        said = subprocess.check_output([path, "-IBc", code], text=True, stderr=subprocess.DEVNULL, timeout=60)
+        said = subprocess.check_output([path, "-IBSc", code], text=True, stderr=subprocess.DEVNULL, timeout=60)
         found = Interpreter(path, *said.splitlines()[-2:])
     except (OSError, subprocess.SubprocessError, TypeError):
         raise CannotRun(Verdict.SKIPPED, f"no interpreter: {path} does not run as Python") from None
