@@ -7,7 +7,7 @@ import pytest
 
 TORCH = """
 import multiprocessing, os, random, sys, tempfile
-import helper, torch._C
+import helper, torch._C, torch.config
 try:
     import optional
 except ImportError:
@@ -252,6 +252,9 @@ def stack(index):
         "_dynamo.py": DYNAMO,
         "_vendor/vendored.py": "",
     }
+    # In a circle, and replaced in sys.modules while it is being imported, as torch's config modules are.
+    parts["config.py"] = "import sys; sys.modules[__name__] = type(sys)(__name__); import torch.settings"
+    parts["settings.py"] = "import torch.config"
     files = {f"torch/{name}": code for name, code in parts.items()}
     index.add("torch", "2.4.1", TORCH, files=files, requires=["helper", "common"])
     for version in ("1.0", "2.0"):

@@ -54,6 +54,7 @@ class Hidden:
                 self._causes.note(name, parent)
             if name in self._causes.loaded and self._is_to_hide(name):
                 self._modules[name] = sys.modules[name]
+        self._causes.note_order(names, self._modules.keys() - before)
         if DYNAMO in self._modules and DYNAMO not in before:
             self._wrapped = {
                 key: (was, _torch()[key]) for key, was in of_torch.items() if _torch().get(key, was) is not was

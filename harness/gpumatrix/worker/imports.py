@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
@@ -50,33 +50,43 @@ class Causes:
         self.imports: dict[str | None, dict[str, None]] = defaultdict(dict)  # in order
         self.loaded: set[str] = set()  # as against put into sys.modules by other code
         self.folders: dict[str, tuple[str | None, bool]] = {}  # added to sys.path: by whom, and whether in front
-        self._circles: set[tuple[str | None, str]] = set()  # a module, and one that it got half made
+        self._circles: set[tuple[str, str]] = set()  # a module, and one that it got half made
         self._path: list[str] = []
 
     def note(self, name: str, importer: str | None = None) -> None:
         self.loaded.add(name)
         self.imports[importer or being_imported()][name] = None
 
+    def note_order(self, names: Sequence[str], among: Collection[str]) -> None:
+        """Importing `names` in turn has worked, so each circle does when it is entered that way."""
+        self._circles |= self._replay(names, among)[1]
+
     def brought_by(self, name: str, among: Collection[str]) -> set[str] | None:
         """None if it would come into a circle of imports by a way that has not been tried, and may fail."""
-        is_running: dict[str, bool] = {}
+        brought, circles = self._replay([name], among)
+        return brought if circles <= self._circles else None
 
-        def run(one: str) -> bool:
+    def _replay(self, names: Sequence[str], among: Collection[str]) -> tuple[set[str], set[tuple[str, str]]]:
+        is_running: dict[str, bool] = {}
+        circles = set()
+
+        def run(one: str) -> None:
             # An import that failed half way is not among the modules, but may have left some.
             if one in is_running or not (one in among or (one in self.loaded and one not in sys.modules)):
-                return True
-            if not run(one.rpartition(".")[0]):
-                return False
-            if one in is_running:  # its package imported it
-                return True
-            is_running[one] = True
-            for other in self.imports.get(one, ()):
-                if not ((one, other) in self._circles if is_running.get(other) else run(other)):
-                    return False
-            is_running[one] = False
-            return True
+                return
+            run(one.rpartition(".")[0])
+            if one not in is_running:  # or its package has imported it
+                is_running[one] = True
+                for other in self.imports.get(one, ()):
+                    if other not in is_running:
+                        run(other)
+                    elif is_running[other]:
+                        circles.add((one, other))
+                is_running[one] = False
 
-        return set(is_running) if run(name) else None
+        for name in names:
+            run(name)
+        return set(is_running), circles
 
     @contextmanager
     def of_statements(self) -> Iterator[None]:
@@ -93,8 +103,6 @@ class Causes:
             self.note_folders(name)
             for one in filter(self.loaded.__contains__, (name, *(f"{name}.{part}" for part in fromlist or ()))):
                 self.imports[importer][one] = None
-                if _initializing(namespace_of(sys.modules.get(one))):
-                    self._circles.add((importer, one))
             return module
 
         builtins.__import__ = watched
