@@ -11,6 +11,9 @@ from support.index import Index
 from support.user import User
 from support.wheels import repacked
 
+# Now, since the answer is kept, and some tests hide the other Pythons from this process.
+OLDER = next((one for one in pythons.installed() if one.minor in ("3.11", "3.12")), None)
+
 
 def pytest_configure():
     # A shell's background job ignores Ctrl-C, and so would every run that a test tries to interrupt.
@@ -69,13 +72,12 @@ def user(tmp_path, index, tools_index, shared_caches):
 @pytest.fixture
 def older_python(user):
     """Shows `user` a Python that the releases of 2024 have wheels for."""
-    found = next((one for one in pythons.installed() if one.minor in ("3.11", "3.12")), None)
-    if found is None:
+    if OLDER is None:
         pytest.skip("needs Python 3.11 or 3.12")
     folder = Path(user.env["UV_PYTHON_SEARCH_PATH"])
     folder.mkdir()
-    (folder / "python3").symlink_to(found.path)
-    return found if sys.version_info >= (3, 13) else pythons.OWN
+    (folder / "python3").symlink_to(OLDER.path)
+    return OLDER if sys.version_info >= (3, 13) else pythons.OWN
 
 
 @pytest.fixture(scope="session")
